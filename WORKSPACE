@@ -1,0 +1,21 @@
+workspace(name = "graphc")
+
+load("//third_party:environment.bzl", "conda_environment")
+
+conda_environment(name = "env")
+
+# Bazel would download these three. The stand-ins keep the build off the network.
+local_repository(
+    name = "rules_cc",
+    path = "third_party/stand_ins/rules_cc",
+)
+
+local_repository(
+    name = "bazel_skylib",
+    path = "third_party/stand_ins/bazel_skylib",
+)
+
+local_repository(
+    name = "rules_python",
+    path = "third_party/stand_ins/rules_python",
+)

@@ -1,0 +1,84 @@
+#ifndef GRAPHC_GRAPH_GRAPH_H_
+#define GRAPHC_GRAPH_GRAPH_H_
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "graph/schema.h"
+
+namespace graphc {
+
+class Graph;
+
+// One output of one node.
+struct ValueId {
+  int node = -1;
+  int output = 0;
+  auto operator<=>(const ValueId&) const = default;
+};
+
+struct Node {
+  const OpDef* op = nullptr;  // Always the op's current version.
+  std::string name;           // Also names output 0. Output k is "name:k".
+  std::vector<ValueId> inputs;
+  Attributes attrs;
+  std::vector<std::shared_ptr<const Graph>> subgraphs;
+  std::vector<TensorType> types;  // One for each output, set by Graph::AddNode.
+
+  std::string Describe() const;  // "node 'conv1' (Convolution)"
+};
+
+struct GraphOutput {
+  std::string name;
+  ValueId value;
+};
+
+// Nodes in an order in which they can run. A node is checked when it is added and never changes,
+// so a Graph is always well formed. Copies share their weights.
+class Graph {
+ public:
+  // Completes the attributes, infers the types and gives the node's index.
+  absl::StatusOr<int> AddNode(Node node);
+  absl::Status AddOutput(std::string name, ValueId value);
+  // Keeps a condition whose node has been optimised away.
+  void AddRequirement(const Requirement& requirement);
+  absl::Status RenameNode(int index, std::string name);
+
+  // References to nodes stay valid while more are added.
+  const std::deque<Node>& nodes() const { return nodes_; }
+  int node_count() const { return static_cast<int>(nodes_.size()); }
+  const Node& node(int index) const { return nodes_[index]; }
+  const Node& producer(ValueId value) const { return nodes_[value.node]; }
+  const TensorType& type(ValueId value) const { return producer(value).types[value.output]; }
+  // The indices of the nodes that are fed.
+  const std::vector<int>& inputs() const { return inputs_; }
+  const std::vector<GraphOutput>& outputs() const { return outputs_; }
+  const std::vector<Requirement>& requirements() const { return requirements_; }
+
+  bool HasNode(const std::string& name) const { return by_name_.contains(name); }
+  // Looks among the outputs' names, then the tensors'.
+  absl::StatusOr<ValueId> Find(std::string_view name) const;
+  std::string TensorName(ValueId value) const;
+
+ private:
+  bool Contains(ValueId value) const;
+  absl::Status Infer(Node& node);
+
+  std::deque<Node> nodes_;
+  std::vector<int> inputs_;
+  std::vector<GraphOutput> outputs_;
+  std::vector<Requirement> requirements_;
+  std::unordered_map<std::string, int> by_name_;
+  std::unordered_set<std::string> requirement_keys_;
+};
+
+// Infers every type again, in subgraphs too, and checks that each symbol comes from an input.
+absl::Status Verify(const Graph& graph);
+
+}  // namespace graphc
+
+#endif  // GRAPHC_GRAPH_GRAPH_H_
