@@ -1,0 +1,1 @@
+"""Compares graphc with ONNX Runtime, through graphc's command-line tools only."""

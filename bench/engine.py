@@ -1,0 +1,54 @@
+"""Runs a model in a child process that follows graphrun's command line.
+
+Each engine gets a fresh process for each measurement. So both warm up alike, and neither's
+spinning workers exist while the other is timed.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.model import Array, Model
+
+Command = Sequence[str | Path]
+
+
+class CommandError(Exception):
+    """A child process failed."""
+
+
+def capture(command: Command) -> str:
+    """Runs a command and returns its standard output."""
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if result.returncode != 0:
+        raise CommandError(f"exit status {result.returncode}: {' '.join(map(str, command))}")
+    return result.stdout
+
+
+@dataclass(frozen=True)
+class Engine:
+    program: Command
+
+    def command(self, inputs: Path, threads: int, repeat: int = 1) -> Command:
+        feeds = [a for p in sorted(inputs.glob("*.npy")) for a in ("--input", f"{p.stem}={p}")]
+        return [*self.program, *feeds, "--threads", str(threads), "--repeat", str(repeat), "--json"]
+
+    def report(self, inputs: Path, threads: int, repeat: int = 1) -> dict[str, float]:
+        report: dict[str, float] = json.loads(capture(self.command(inputs, threads, repeat)))
+        return report
+
+    def outputs(self, inputs: Path, threads: int) -> list[Array]:
+        with tempfile.TemporaryDirectory() as folder:
+            capture([*self.command(inputs, threads), "--output-dir", folder])
+            files = sorted(Path(folder).glob("*.npy"), key=lambda path: int(path.stem))
+            return [np.load(path) for path in files]
+
+
+def onnx_runtime(model: Model) -> Engine:
+    return Engine([sys.executable, "-m", "bench.ortrun", model.onnx])
