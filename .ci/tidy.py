@@ -1,0 +1,97 @@
+#!/usr/bin/env python3
+"""Runs clang-tidy in parallel, skipping files that it has already found clean.
+
+Generated headers are read from bazel-bin, so build first.
+"""
+
+import argparse
+import hashlib
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+FLAGS = ["-xc++", "-std=c++20", "-I.", "-Ibazel-bin"]
+
+
+def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.check_output(command, cwd=ROOT, text=True)
+
+
+def list_files(paths: list[Path]) -> list[str]:
+    """Returns the C++ files at or under the paths, relative to the root."""
+    git = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"]
+    names = output_of(*git, *(path.resolve() for path in paths)).split("\0")
+    return sorted(n for n in names if n.endswith((".cc", ".h")) and (ROOT / n).exists())
+
+
+class Linter:
+    def __init__(self, environment: Path) -> None:
+        self._clang = environment / "bin" / "clang++"
+        self._tidy = environment / "bin" / "clang-tidy"
+        self._flags = [*FLAGS, f"-isystem{environment / 'include'}"]
+        self._verdicts = environment.parent / "tidy-verdicts"
+        self._verdicts.mkdir(exist_ok=True)
+        # The host's CPU is in the version text too, but does not change a verdict.
+        version = [v for v in output_of(self._tidy, "--version").splitlines() if "CPU" not in v]
+        # The environment's name is a hash of its pins, so it stands for the system headers.
+        self._setup = repr([version, environment.name, FLAGS, (ROOT / ".clang-tidy").read_text()])
+
+    def inputs(self, file: str) -> list[str]:
+        """Returns the file and the project headers it includes; nothing if one is missing."""
+        result = run(self._clang, *self._flags, "-MM", "-MT", "unit", file)
+        words = result.stdout.replace("\\\n", " ").split()[1:] if result.returncode == 0 else []
+        return sorted({os.path.normpath(word) for word in words})
+
+    def _verdict(self, file: str, inputs: list[str]) -> Path:
+        contents = [(n, hashlib.sha256((ROOT / n).read_bytes()).hexdigest()) for n in inputs]
+        key = hashlib.sha256(repr([self._setup, file, contents]).encode())
+        return self._verdicts / key.hexdigest()
+
+    def is_clean(self, file: str, inputs: list[str]) -> bool:
+        verdict = self._verdict(file, inputs)
+        if verdict.exists():
+            return True
+        result = run(self._tidy, "--quiet", "--config-file=.clang-tidy", file, "--", *self._flags)
+        if result.returncode != 0:
+            print(f"{result.stdout}{result.stderr}{file}: FAILED\n", flush=True)
+            return False
+        # A file edited meanwhile may not be the one that was checked.
+        if inputs and verdict == self._verdict(file, inputs):
+            verdict.touch()
+        return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path, help="files or folders; default: all")
+    parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    args = parser.parse_args()
+    for path in args.paths:
+        if not path.exists() or not path.resolve().is_relative_to(ROOT):
+            parser.error(f"{path} is not in the repository")
+
+    linter = Linter(Path(output_of(ROOT / "bazelw", "--print-env").strip()))
+    files = list_files(args.paths)
+    with ThreadPoolExecutor(args.jobs) as pool:
+
+        def scan(names: list[str]) -> dict[str, list[str]]:
+            return dict(zip(names, pool.map(linter.inputs, names), strict=True))
+
+        units = scan([file for file in files if file.endswith(".cc")])
+        # A header is checked along with the files that include it, or else alone.
+        covered = set(units).union(*units.values())
+        units |= scan([file for file in files if file not in covered])
+        failures = list(pool.map(linter.is_clean, units, units.values())).count(False)
+    print(f"clang-tidy: {len(units) - failures} of {len(units)} files clean")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
