@@ -1,0 +1,179 @@
+#include <map>
+#include <set>
+
+#include "ops/reference.h"
+#include "ops/reference_kernels.h"
+
+namespace graphc {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+absl::Status FeedMismatch(const Node& input, const Tensor& feed, std::string_view detail = "") {
+  return Invalid("input '", input.name, "' is ", input.types[0], " but was fed ", feed.type(),
+                 detail);
+}
+
+// A symbol takes its value from the first dimension that is just that symbol.
+absl::StatusOr<SymbolValues> BindSymbols(const Graph& graph, std::span<const Tensor> feeds,
+                                         SymbolValues symbols) {
+  if (feeds.size() != graph.inputs().size()) {
+    return Invalid("the graph has ", graph.inputs().size(), " inputs but got ", feeds.size(),
+                   " feeds");
+  }
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const Node& input = graph.node(graph.inputs()[i]);
+    const TensorType& type = input.types[0];
+    if (feeds[i].dtype() != type.dtype || feeds[i].rank() != type.rank()) {
+      return FeedMismatch(input, feeds[i]);
+    }
+    for (int axis = 0; axis < type.rank(); ++axis) {
+      if (const auto name = type.shape[axis].AsSymbol()) {
+        symbols.emplace(*name, feeds[i].sizes()[axis]);
+      }
+    }
+  }
+  return symbols;
+}
+
+absl::Status CheckFeedSizes(const Node& input, const Tensor& feed, const SymbolValues& symbols) {
+  for (int axis = 0; axis < feed.rank(); ++axis) {
+    const Dim& dim = input.types[0].shape[axis];
+    const std::optional<int64_t> size = dim.Evaluate(symbols);
+    if (size == feed.sizes()[axis]) continue;
+    if (dim.is_constant()) return FeedMismatch(input, feed);
+    if (size) return FeedMismatch(input, feed, absl::StrCat(", and ", dim, " is ", *size));
+    return FeedMismatch(input, feed, absl::StrCat(", and the feeds do not determine ", dim));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckRequirement(const Requirement& requirement, const SymbolValues& symbols) {
+  const std::optional<int64_t> value = requirement.value.Evaluate(symbols);
+  if (value && (requirement.kind == Requirement::Kind::kZero ? *value == 0 : *value >= 0)) {
+    return absl::OkStatus();
+  }
+  std::string message = requirement.message;
+  std::set<std::string> names;
+  requirement.value.CollectSymbols(names);
+  for (const std::string& name : names) {
+    const auto found = symbols.find(name);
+    absl::StrAppend(&message, "; ", name, " is ",
+                    found == symbols.end() ? "unknown" : absl::StrCat(found->second));
+  }
+  return Invalid(message);
+}
+
+absl::StatusOr<Graph> ExpansionOf(const Graph& graph, const Node& node) {
+  if (!node.op->expand) return Unsupported("it has no expansion");
+  GraphBuilder builder;
+  std::vector<Value> inputs;
+  for (const ValueId input : node.inputs) {
+    inputs.push_back(builder.Input(absl::StrCat("operand", inputs.size()), graph.type(input)));
+  }
+  const std::vector<Value> outputs = node.op->expand(builder, node, inputs);
+  return std::move(builder).Build(outputs);
+}
+
+absl::StatusOr<Tensors> RunGraph(const Graph& graph, std::span<const Tensor> feeds,
+                                 const SymbolValues& outer_symbols);
+
+absl::StatusOr<Tensors> RunNode(const Graph& graph, const Node& node, const Tensors& operands,
+                                const SymbolValues& symbols) {
+  if (PrimOf(node) != Prim::kNone && PrimOf(node) != Prim::kFused) {
+    GRAPHC_ASSIGN_OR_RETURN(Tensor result, EvaluatePrimitive(node, operands, symbols));
+    return Tensors{std::move(result)};
+  }
+  const auto run_body = [&]() -> absl::StatusOr<Tensors> {
+    if (PrimOf(node) == Prim::kFused) return RunGraph(*node.subgraphs[0], operands, symbols);
+    GRAPHC_ASSIGN_OR_RETURN(const Graph expansion, ExpansionOf(graph, node));
+    return RunGraph(expansion, operands, symbols);
+  };
+  absl::StatusOr<Tensors> results = run_body();
+  if (!results.ok()) return WithContext(results.status(), node.Describe());
+  return results;
+}
+
+// Runs the nodes in `order`, which ascends, and gives `wanted`. `values` starts with the feeds.
+// A value is dropped after its last use, so a large network fits in memory.
+absl::StatusOr<Tensors> RunNodes(const Graph& graph, const std::vector<int>& order,
+                                 std::map<int, Tensors> values, const std::vector<ValueId>& wanted,
+                                 const SymbolValues& symbols) {
+  std::map<int, int> uses_left;
+  for (const ValueId value : wanted) ++uses_left[value.node];
+  for (const int index : order) {
+    for (const ValueId input : graph.node(index).inputs) ++uses_left[input.node];
+  }
+  const auto take = [&](const std::vector<ValueId>& ids) {
+    Tensors tensors;
+    for (const ValueId id : ids) {
+      tensors.push_back(values[id.node][id.output]);
+      if (--uses_left[id.node] == 0) values.erase(id.node);
+    }
+    return tensors;
+  };
+  for (const int index : order) {
+    const Node& node = graph.node(index);
+    if (node.op->is_input) continue;
+    GRAPHC_ASSIGN_OR_RETURN(values[index], RunNode(graph, node, take(node.inputs), symbols));
+  }
+  return take(wanted);
+}
+
+// The nodes that `values` depend on, in order. Gives nullopt as soon as one is not `allowed`.
+std::optional<std::vector<int>> NodesBehind(const Graph& graph, std::vector<ValueId> values,
+                                            const std::function<bool(const Node&)>& allowed) {
+  std::set<int> found;
+  while (!values.empty()) {
+    const int index = values.back().node;
+    values.pop_back();
+    if (!found.insert(index).second) continue;
+    const Node& node = graph.node(index);
+    if (!allowed(node)) return std::nullopt;
+    values.insert(values.end(), node.inputs.begin(), node.inputs.end());
+  }
+  return std::vector(found.begin(), found.end());
+}
+
+absl::StatusOr<Tensors> RunGraph(const Graph& graph, std::span<const Tensor> feeds,
+                                 const SymbolValues& outer_symbols) {
+  GRAPHC_ASSIGN_OR_RETURN(const SymbolValues symbols, BindSymbols(graph, feeds, outer_symbols));
+  std::map<int, Tensors> values;
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    GRAPHC_RETURN_IF_ERROR(CheckFeedSizes(graph.node(graph.inputs()[i]), feeds[i], symbols));
+    values[graph.inputs()[i]] = {feeds[i]};
+  }
+  for (const Requirement& requirement : graph.requirements()) {
+    GRAPHC_RETURN_IF_ERROR(CheckRequirement(requirement, symbols));
+  }
+  std::vector<ValueId> outputs;
+  for (const GraphOutput& output : graph.outputs()) outputs.push_back(output.value);
+  const auto order = NodesBehind(graph, outputs, [](const Node&) { return true; });
+  return RunNodes(graph, *order, std::move(values), outputs, symbols);
+}
+
+}  // namespace
+
+absl::StatusOr<Tensors> EvaluateGraph(const Graph& graph, std::span<const Tensor> feeds) {
+  return RunGraph(graph, feeds, {});
+}
+
+std::optional<Tensor> ConstantValue(Value value, int64_t max_elements) {
+  if (!value.ok()) return std::nullopt;
+  const auto is_small = [&](const TensorType& type) {
+    const Dim count = ElementCount(type.shape);
+    return count.is_constant() && count.constant() <= max_elements;
+  };
+  const auto can_fold = [&](const Node& node) {
+    return PrimOf(node) == Prim::kConstant ||
+           (!node.op->is_input && std::ranges::all_of(node.types, is_small));
+  };
+  const Graph& graph = value.builder()->graph();
+  const auto order = NodesBehind(graph, {value.id()}, can_fold);
+  if (!order) return std::nullopt;
+  const absl::StatusOr<Tensors> results = RunNodes(graph, *order, {}, {value.id()}, {});
+  if (!results.ok()) return std::nullopt;
+  return results->front();
+}
+
+}  // namespace graphc
