@@ -1,0 +1,98 @@
+#ifndef GRAPHC_OPS_BUILDER_H_
+#define GRAPHC_OPS_BUILDER_H_
+
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace graphc {
+
+// A tensor in the graph that a GraphBuilder is making. It must not outlive the builder.
+// An op that fails gives a Value that is not ok(), and so does any op applied to one.
+class Value {
+ public:
+  Value() = default;
+  Value(GraphBuilder* builder, ValueId id) : builder_(builder), id_(id) {}
+
+  bool ok() const { return builder_ != nullptr && id_.node >= 0; }
+  GraphBuilder* builder() const { return builder_; }
+  ValueId id() const { return id_; }
+
+  // An f32 scalar if not ok().
+  const TensorType& type() const;
+  DType dtype() const { return type().dtype; }
+  const Shape& shape() const { return type().shape; }
+  int rank() const { return type().rank(); }
+  // A negative axis counts from the end. An axis out of range fails the builder.
+  Dim dim(int64_t axis) const;
+
+  // These two need ok().
+  const Node& node() const;
+  Value operand(int index) const { return {builder_, node().inputs[index]}; }
+
+ private:
+  GraphBuilder* builder_ = nullptr;
+  ValueId id_;
+};
+
+// Makes a Graph. It keeps the first error, so formulas need no checks, and Build reports it.
+//
+//   GraphBuilder b;
+//   Value x = b.Input("x", F32({Dim::Symbol("batch"), 784}));
+//   Value y = b.Name(Relu(MatMul(x, b.Constant(weights))), "y");
+//   absl::StatusOr<Graph> graph = b.Build({y});
+//
+// The ops are in ops/ops.h.
+class GraphBuilder {
+ public:
+  GraphBuilder() = default;
+  // Goes on from an existing graph, whose nodes and outputs are kept.
+  explicit GraphBuilder(Graph graph) : graph_(std::move(graph)) {}
+  GraphBuilder(const GraphBuilder&) = delete;
+  GraphBuilder& operator=(const GraphBuilder&) = delete;
+
+  Value Input(std::string name, TensorType type);
+  // The graph shares the tensor's elements, which must not change afterwards.
+  Value Constant(Tensor value);
+  Value Constant(absl::StatusOr<Tensor> value);
+  Value Scalar(DType dtype, double value);
+  // Any op by name, in any version, such as "ConvolutionV1". Gives its first output.
+  Value Op(std::string_view op, const std::vector<Value>& inputs, Attributes attrs = {});
+  // Adds a node of the op's current version. With no name, it gets one that is not yet taken.
+  std::vector<Value> AddNode(const OpDef& op, std::span<const Value> inputs, Attributes attrs,
+                             std::vector<std::shared_ptr<const Graph>> subgraphs = {},
+                             std::string name = "");
+
+  // Gives the value a name by which it can be fetched or fed.
+  Value Name(Value value, std::string name);
+  Value Find(std::string_view name);
+  // Nodes added from now on without a name are called "scope/Op", "scope/Op_1" and so on.
+  void SetScope(std::string scope) { scope_ = std::move(scope); }
+
+  // Records an error, unless there is one already, and gives a Value that is not ok().
+  Value Fail(absl::Status error);
+  const absl::Status& status() const { return status_; }
+  const Graph& graph() const { return graph_; }
+
+  // The graph so far, with `outputs` under their names.
+  absl::StatusOr<Graph> Build(const std::vector<Value>& outputs) const&;
+  // The same without a copy. It ends the builder and its Values.
+  absl::StatusOr<Graph> Build(const std::vector<Value>& outputs) &&;
+
+ private:
+  std::string FreshName(const OpDef& op);
+  absl::StatusOr<Graph> Finish(Graph graph, const std::vector<Value>& outputs) const;
+
+  Graph graph_;
+  absl::Status status_;
+  std::string scope_;
+  std::unordered_map<std::string, int> next_suffix_;
+  std::unordered_set<int> unnamed_;
+};
+
+}  // namespace graphc
+
+#endif  // GRAPHC_OPS_BUILDER_H_

@@ -1,0 +1,41 @@
+// What the files that declare ops share. Each family has one file and one function here.
+#ifndef GRAPHC_OPS_FAMILIES_H_
+#define GRAPHC_OPS_FAMILIES_H_
+
+#include "graph/status.h"
+#include "ops/builder.h"
+#include "ops/primitives.h"
+
+namespace graphc {
+
+void RegisterSourceOps(OpRegistry& registry);
+void RegisterElementwiseOps(OpRegistry& registry);
+void RegisterMovementOps(OpRegistry& registry);
+void RegisterReductionOps(OpRegistry& registry);
+void RegisterContractionOps(OpRegistry& registry);
+void RegisterFusedOp(OpRegistry& registry);
+void RegisterNormalizationOps(OpRegistry& registry);
+void RegisterCatalogueOps(OpRegistry& registry);
+
+void RegisterPrimitive(OpRegistry& registry, Prim prim, OpDef op);
+
+// Registers an op whose shape rule is whatever its expansion yields. The expansion reports bad
+// input through GraphBuilder::Fail.
+using Expansion = std::function<Value(GraphBuilder&, const Attributes&, std::span<const Value>)>;
+void RegisterExpanded(OpRegistry& registry, OpDef op, Expansion expansion);
+
+// For shape rules. Primitives take axes from 0, never from the end.
+absl::Status CheckAxis(int64_t axis, int rank);
+absl::Status CheckSameDType(const ShapeContext& context);
+absl::Status CheckListSizes(const Attributes& attrs, std::initializer_list<std::string_view> names,
+                            size_t size);
+
+// The attributes `strides`, `dilations`, `pad_low` and `pad_high` of a sliding window.
+std::vector<AttrDef> WindowAttrs(std::vector<AttrDef> others);
+// How many places a window of `size` has along entry `axis` of those lists.
+absl::StatusOr<Dim> WindowPositions(ShapeContext& context, int axis, const Dim& extent,
+                                    const Dim& size);
+
+}  // namespace graphc
+
+#endif  // GRAPHC_OPS_FAMILIES_H_
