@@ -1,0 +1,24 @@
+// The flags that say how to compile, which the tools share.
+#ifndef GRAPHC_TOOLS_COMPILE_FLAGS_H_
+#define GRAPHC_TOOLS_COMPILE_FLAGS_H_
+
+#include "runtime/session.h"
+#include "tools/command_line.h"
+
+namespace graphc {
+
+inline constexpr Flag kTargetFlag{"--target", "cpu|cuda", "The device. The default is cpu."};
+inline constexpr Flag kDimFlag{"--dim", "NAME=N", "Fix an open dimension.", /*repeats=*/true};
+inline constexpr Flag kNoPassesFlag{"-O0", "", "Run no optional pass."};
+
+absl::StatusOr<CompileOptions> ReadCompileFlags(const CommandLine& line);
+
+// For a MODEL that is compiled already, on which these flags could have no effect.
+absl::Status RefuseCompileFlags(const CommandLine& line);
+
+// The model with its dimensions fixed, and no other change.
+absl::StatusOr<Graph> LoadWithDims(const std::string& path, const SymbolValues& dims);
+
+}  // namespace graphc
+
+#endif  // GRAPHC_TOOLS_COMPILE_FLAGS_H_

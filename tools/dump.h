@@ -1,0 +1,31 @@
+// What graphdump prints. docs/tools.md shows both forms.
+#ifndef GRAPHC_TOOLS_DUMP_H_
+#define GRAPHC_TOOLS_DUMP_H_
+
+#include <string>
+
+#include "codegen/executable.h"
+#include "graph/graph.h"
+
+namespace graphc {
+
+std::string DumpAsText(const Graph& graph);
+std::string DumpAsText(const Executable& executable);
+std::string DumpAsJson(const Graph& graph);
+std::string DumpAsJson(const Executable& executable);
+
+// A fused node shows its label, such as "ConvBias", in place of its op and its attributes.
+inline bool ShowsLabel(const Node& node) { return node.op->name == "prim.Fused"; }
+inline const std::string& ShownOp(const Node& node) {
+  return ShowsLabel(node) ? node.attrs.GetString("label") : node.op->name;
+}
+
+inline size_t TotalWeightBytes(const Executable& executable) {
+  size_t total = 0;
+  for (const Tensor& weight : executable.weights) total += weight.byte_size();
+  return total;
+}
+
+}  // namespace graphc
+
+#endif  // GRAPHC_TOOLS_DUMP_H_

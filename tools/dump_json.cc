@@ -1,0 +1,119 @@
+#include <cmath>
+
+#include "nlohmann/json.hpp"
+#include "tools/dump.h"
+#include "tools/printable.h"
+
+namespace graphc {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json ToJson(bool value) { return value; }
+Json ToJson(int64_t value) { return value; }
+Json ToJson(uint64_t value) { return value; }
+// JSON has no numbers for "nan", "inf" and "-inf".
+Json ToJson(double value) { return std::isfinite(value) ? Json(value) : Json(AttrToString(value)); }
+Json ToJson(const std::string& text) { return ValidUtf8(text); }
+Json ToJson(DType dtype) { return DTypeName(dtype); }
+Json ToJson(const Dim& dim) { return dim.is_constant() ? Json(dim.constant()) : Json(dim.ToString()); }
+Json ToJson(const TensorType& type);
+Json ToJson(const Port& port);
+Json ToJson(const Requirement& requirement);
+Json ToJson(const Step& step);
+
+template <typename T>
+Json ToJson(const std::vector<T>& items) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(ToJson(item));
+  return list;
+}
+
+Json ToJson(const TensorType& type) {
+  return {{"dtype", ToJson(type.dtype)}, {"shape", ToJson(type.shape)}};
+}
+
+Json ToJson(const Tensor& tensor) {
+  constexpr int64_t kMaxShown = 8;
+  Json object = ToJson(tensor.type());
+  if (tensor.element_count() > kMaxShown) return object;
+  if (tensor.dtype() == DType::kU64) {
+    const std::span<const uint64_t> values = tensor.values<uint64_t>();
+    object["values"] = ToJson(std::vector(values.begin(), values.end()));
+  } else {
+    object["values"] = IsFloat(tensor.dtype()) ? ToJson(tensor.ToDoubles()) : ToJson(tensor.ToInts());
+  }
+  return object;
+}
+
+Json ToJson(const Port& port) {
+  Json object = {{"name", ToJson(port.name)}};
+  object.update(ToJson(port.type));
+  return object;
+}
+
+Json ToJson(const Requirement& requirement) {
+  const bool zero = requirement.kind == Requirement::Kind::kZero;
+  return {{zero ? "zero" : "non_negative", ToJson(requirement.value)},
+          {"message", ToJson(requirement.message)}};
+}
+
+Json ToJson(const Step& step) {
+  return {{"name", ToJson(step.name)}, {"label", ToJson(step.label)}, {"sources", ToJson(step.sources)}};
+}
+
+Json ToJson(const Graph& graph);
+
+Json NodeToJson(const Graph& graph, const Node& node) {
+  Json inputs = Json::array();
+  for (const ValueId input : node.inputs) inputs.push_back(ToJson(graph.TensorName(input)));
+  Json attributes = Json::object();
+  if (!ShowsLabel(node)) {
+    for (const auto& [name, value] : node.attrs) {
+      attributes[name] = std::visit([](const auto& typed) { return ToJson(typed); }, value);
+    }
+  }
+  Json object = {{"name", ToJson(node.name)},   {"op", ToJson(ShownOp(node))},
+                 {"version", node.op->version}, {"inputs", inputs},
+                 {"attributes", attributes},    {"types", ToJson(node.types)}};
+  for (const auto& subgraph : node.subgraphs) object["subgraphs"].push_back(ToJson(*subgraph));
+  return object;
+}
+
+Json ToJson(const Graph& graph) {
+  Json object = {{"inputs", Json::array()},
+                 {"outputs", Json::array()},
+                 {"requirements", ToJson(graph.requirements())},
+                 {"nodes", Json::array()}};
+  for (const int input : graph.inputs()) {
+    object["inputs"].push_back(ToJson(Port{graph.node(input).name, graph.type({input})}));
+  }
+  for (const GraphOutput& output : graph.outputs()) {
+    Json port = ToJson(Port{output.name, graph.type(output.value)});
+    port["tensor"] = ToJson(graph.TensorName(output.value));
+    object["outputs"].push_back(std::move(port));
+  }
+  for (const Node& node : graph.nodes()) object["nodes"].push_back(NodeToJson(graph, node));
+  return object;
+}
+
+// In ASCII, so that it is safe on a terminal too.
+std::string PrintJson(const Json& value) { return value.dump(2, ' ', /*ensure_ascii=*/true) + "\n"; }
+
+}  // namespace
+
+std::string DumpAsJson(const Graph& graph) { return PrintJson(ToJson(graph)); }
+
+std::string DumpAsJson(const Executable& executable) {
+  return PrintJson({{"architecture", ToJson(executable.architecture)},
+                    {"cpu_features", ToJson(executable.cpu_features)},
+                    {"kernel_count", executable.kernels.size()},
+                    {"weight_bytes", TotalWeightBytes(executable)},
+                    {"inputs", ToJson(executable.inputs)},
+                    {"unused_inputs", ToJson(executable.unused_inputs)},
+                    {"outputs", ToJson(executable.outputs)},
+                    {"requirements", ToJson(executable.requirements)},
+                    {"steps", ToJson(executable.steps)}});
+}
+
+}  // namespace graphc

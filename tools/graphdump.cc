@@ -1,0 +1,53 @@
+#include "codegen/executable_file.h"
+#include "graph/status.h"
+#include "importers/model.h"
+#include "tools/compile_flags.h"
+#include "tools/dump.h"
+
+namespace graphc {
+namespace {
+
+constexpr Flag kOptimizedFlag{"--optimized", "", "Show the graph after the passes, with what was fused."};
+constexpr Flag kFormatFlag{"--format", "text|json", "The default is text."};
+
+absl::StatusOr<Graph> GraphToShow(const CommandLine& line, const CompileOptions& options) {
+  if (line.Has(kOptimizedFlag)) {
+    GRAPHC_ASSIGN_OR_RETURN(const Graph graph, LoadModel(line.model()));
+    return OptimizedGraph(graph, options);
+  }
+  if (line.Has(kNoPassesFlag)) return UsageError("-O0 needs --optimized");
+  return LoadWithDims(line.model(), options.dims);
+}
+
+absl::StatusOr<std::string> DumpModel(const CommandLine& line) {
+  GRAPHC_ASSIGN_OR_RETURN(const CompileOptions options, ReadCompileFlags(line));
+  const std::string format = line.Value(kFormatFlag, "text");
+  if (format == "dot" || format == "html") {
+    return UsageError(absl::StrCat("--format ", format, " is not supported yet; use text or json"));
+  }
+  if (format != "text" && format != "json") {
+    return UsageError(absl::StrCat("--format is text or json, not '", format, "'"));
+  }
+  if (IsExecutableFile(line.model())) {
+    GRAPHC_RETURN_IF_ERROR(RefuseCompileFlags(line));
+    GRAPHC_ASSIGN_OR_RETURN(const Executable executable, LoadExecutable(line.model()));
+    return format == "text" ? DumpAsText(executable) : DumpAsJson(executable);
+  }
+  GRAPHC_ASSIGN_OR_RETURN(const Graph graph, GraphToShow(line, options));
+  return format == "text" ? DumpAsText(graph) : DumpAsJson(graph);
+}
+
+int GraphdumpMain(int argc, char** argv) {
+  return RunTool({.name = "graphdump",
+                  .usage = "MODEL [--optimized] [--format text|json] [--dim NAME=N]... [-O0]",
+                  .summary = "Prints the nodes of a model (.graph, .txtpb or .onnx), or the steps of an\n"
+                             "executable (.gcx).",
+                  .flags = {kOptimizedFlag, kFormatFlag, kDimFlag, kNoPassesFlag},
+                  .run = DumpModel},
+                 argc, argv);
+}
+
+}  // namespace
+}  // namespace graphc
+
+int main(int argc, char** argv) { return graphc::GraphdumpMain(argc, argv); }

@@ -1,0 +1,215 @@
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "codegen/executable_file.h"
+#include "graph/npy.h"
+#include "graph/status.h"
+#include "importers/model.h"
+#include "tools/compile_flags.h"
+#include "tools/printable.h"
+
+namespace graphc {
+namespace {
+
+constexpr Flag kInputFlag{"--input", "NAME=FILE.npy", "Feed a tensor.", /*repeats=*/true};
+constexpr Flag kFetchFlag{"--fetch", "NAME", "Give this tensor, not the model's outputs.", /*repeats=*/true};
+constexpr Flag kOutputDirFlag{"--output-dir", "DIR", "Write DIR/0.npy, DIR/1.npy, ... in output order."};
+constexpr Flag kThreadsFlag{"--threads", "N", "The default, 0, is one for each CPU."};
+constexpr Flag kRepeatFlag{"--repeat", "N", "Run N times. The default is 1."};
+constexpr Flag kJsonFlag{"--json", "", "Print load_ms, compile_ms, median_ms and arena_bytes."};
+
+constexpr int kMaxThreadsFlag = 1024;
+constexpr int kMaxRepeatFlag = 1'000'000'000;
+
+class Stopwatch {
+ public:
+  // The milliseconds since the last lap.
+  double Lap() {
+    const Clock::time_point previous = std::exchange(start_, Clock::now());
+    return std::chrono::duration<double, std::milli>(start_ - previous).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+using TensorDTypes = std::map<std::string, DType>;
+
+struct NamedFeeds {
+  std::vector<std::string> names;
+  std::vector<Tensor> tensors;
+};
+
+// Both NAME and FILE may hold '='. Takes the first one that has a known name before it and a file
+// after it, or failing that one of the two.
+size_t FindSeparator(const std::string& text, const TensorDTypes& known) {
+  size_t best = text.npos;
+  int best_score = -1;
+  for (size_t at = text.find('='); at != text.npos; at = text.find('=', at + 1)) {
+    std::error_code error;
+    const int score = 2 * known.contains(text.substr(0, at)) +
+                      std::filesystem::exists(text.substr(at + 1), error);
+    if (score > best_score) std::tie(best, best_score) = std::pair(at, score);
+  }
+  return best;
+}
+
+absl::StatusOr<NamedFeeds> ReadFeeds(const CommandLine& line, const TensorDTypes& known) {
+  NamedFeeds feeds;
+  for (const std::string& text : line.Values(kInputFlag)) {
+    const size_t separator = FindSeparator(text, known);
+    const std::string name = text.substr(0, separator);
+    if (std::ranges::count(feeds.names, name) > 0) {
+      return UsageError(absl::StrCat("--input ", name, " is given twice"));
+    }
+    absl::StatusOr<Tensor> tensor = LoadNpy(text.substr(separator + 1));
+    // A .npy file cannot hold bf16, so f32 stands for it in both directions.
+    if (tensor.ok() && tensor->dtype() == DType::kF32 && known.contains(name) &&
+        known.at(name) == DType::kBF16) {
+      tensor = Tensor::FromDoubles(DType::kBF16, tensor->sizes(), tensor->ToDoubles());
+    }
+    if (!tensor.ok()) return WithContext(tensor.status(), absl::StrCat("input '", name, "'"));
+    feeds.names.push_back(name);
+    feeds.tensors.push_back(*std::move(tensor));
+  }
+  return feeds;
+}
+
+struct ReadyModel {
+  std::optional<Callable> callable;
+  NamedFeeds feeds;
+  std::vector<std::string> output_names;
+  double load_ms = 0;
+  double compile_ms = 0;
+};
+
+absl::StatusOr<ReadyModel> OpenExecutable(const CommandLine& line, const SessionOptions& options) {
+  GRAPHC_RETURN_IF_ERROR(RefuseCompileFlags(line));
+  if (options.compile.target != Target::kCpu) {
+    return Unsupported(line.model(), ": it is compiled for the CPU, not for CUDA");
+  }
+  ReadyModel model;
+  Stopwatch watch;
+  GRAPHC_ASSIGN_OR_RETURN(const Session session,
+                          Session::Load(line.model(), {.threads = options.threads}));
+  model.load_ms = watch.Lap();
+
+  GRAPHC_ASSIGN_OR_RETURN(const ExecutablePorts ports, LoadExecutablePorts(line.model()));
+  TensorDTypes known;
+  for (const Port& input : ports.inputs) known[input.name] = input.type.dtype;
+  for (const Port& output : ports.outputs) model.output_names.push_back(output.name);
+  GRAPHC_ASSIGN_OR_RETURN(model.feeds, ReadFeeds(line, known));
+
+  watch.Lap();
+  GRAPHC_ASSIGN_OR_RETURN(model.callable, session.Prepare(model.feeds.names, options.compile.fetches));
+  model.load_ms += watch.Lap();
+  return model;
+}
+
+absl::StatusOr<ReadyModel> CompileModel(const CommandLine& line, const SessionOptions& options) {
+  ReadyModel model;
+  Stopwatch watch;
+  GRAPHC_ASSIGN_OR_RETURN(const Graph graph, LoadModel(line.model()));
+  model.load_ms = watch.Lap();
+
+  TensorDTypes known;
+  for (int i = 0; i < graph.node_count(); ++i) {
+    for (int k = 0; k < std::ssize(graph.node(i).types); ++k) {
+      known[graph.TensorName({i, k})] = graph.type({i, k}).dtype;
+    }
+  }
+  for (const GraphOutput& output : graph.outputs()) model.output_names.push_back(output.name);
+  GRAPHC_ASSIGN_OR_RETURN(model.feeds, ReadFeeds(line, known));
+
+  watch.Lap();
+  GRAPHC_ASSIGN_OR_RETURN(const Session session, Session::Create(graph, options));
+  GRAPHC_ASSIGN_OR_RETURN(model.callable, session.Prepare(model.feeds.names, options.compile.fetches));
+  model.compile_ms = watch.Lap();
+  return model;
+}
+
+double Median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+absl::Status WriteOutputs(const std::vector<Tensor>& outputs, const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) return Invalid("cannot create the folder '", folder, "': ", error.message());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    GRAPHC_RETURN_IF_ERROR(SaveNpy(outputs[i], absl::StrCat(folder, "/", i, ".npy")));
+  }
+  return absl::OkStatus();
+}
+
+// "f32[2,5] = [0.5, 1, ...]"
+absl::StatusOr<std::string> Summarize(Tensor tensor) {
+  constexpr int64_t kShown = 8;
+  const int64_t count = std::min(tensor.element_count(), kShown);
+  GRAPHC_ASSIGN_OR_RETURN(const Tensor first, Tensor::Wrap(tensor.dtype(), {count}, tensor.data()));
+  const std::string values = IsFloat(first.dtype())         ? absl::StrJoin(first.ToDoubles(), ", ")
+                             : first.dtype() == DType::kU64 ? absl::StrJoin(first.values<uint64_t>(), ", ")
+                                                            : absl::StrJoin(first.ToInts(), ", ");
+  return absl::StrCat(tensor.type(), " = [", values, count < tensor.element_count() ? ", ...]" : "]");
+}
+
+absl::StatusOr<std::string> RunModel(const CommandLine& line) {
+  SessionOptions options;
+  GRAPHC_ASSIGN_OR_RETURN(options.compile, ReadCompileFlags(line));
+  GRAPHC_ASSIGN_OR_RETURN(options.threads, line.Count(kThreadsFlag, 0, kMaxThreadsFlag, 0));
+  GRAPHC_ASSIGN_OR_RETURN(const int repeat, line.Count(kRepeatFlag, 1, kMaxRepeatFlag, 1));
+  options.compile.fetches = line.Values(kFetchFlag);
+  for (const std::string& text : line.Values(kInputFlag)) {
+    if (text.find('=', 1) < text.size() - 1) continue;
+    return UsageError(absl::StrCat("--input takes NAME=FILE.npy, not '", text, "'"));
+  }
+
+  const auto open = IsExecutableFile(line.model()) ? OpenExecutable : CompileModel;
+  GRAPHC_ASSIGN_OR_RETURN(const ReadyModel model, open(line, options));
+  std::vector<Tensor> outputs;
+  std::vector<double> times;
+  for (int i = 0; i < repeat; ++i) {
+    Stopwatch watch;
+    GRAPHC_RETURN_IF_ERROR(model.callable->Run(model.feeds.tensors, outputs));
+    times.push_back(watch.Lap());
+  }
+  if (line.Has(kOutputDirFlag)) {
+    GRAPHC_RETURN_IF_ERROR(WriteOutputs(outputs, line.Value(kOutputDirFlag)));
+  }
+
+  if (line.Has(kJsonFlag)) {
+    GRAPHC_ASSIGN_OR_RETURN(const int64_t arena, model.callable->ArenaBytes(model.feeds.tensors));
+    return absl::StrFormat(
+        "{\"load_ms\": %.3f, \"compile_ms\": %.3f, \"median_ms\": %.6f, \"arena_bytes\": %d}\n",
+        model.load_ms, model.compile_ms, Median(std::move(times)), arena);
+  }
+  const auto& names = line.Has(kFetchFlag) ? options.compile.fetches : model.output_names;
+  std::string text;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    GRAPHC_ASSIGN_OR_RETURN(const std::string summary, Summarize(outputs[i]));
+    absl::StrAppend(&text, Printable(names[i]), ": ", summary, "\n");
+  }
+  return text;
+}
+
+int GraphrunMain(int argc, char** argv) {
+  return RunTool({.name = "graphrun",
+                  .usage = "MODEL [--input NAME=FILE.npy]... [--fetch NAME]... [--output-dir DIR]\n"
+                           "                [--target cpu|cuda] [--dim NAME=N]... [-O0] [--threads N] [--repeat N] [--json]",
+                  .summary = "Runs a model (.graph, .txtpb or .onnx) or an executable (.gcx), and prints the start\n"
+                             "of each output.",
+                  .flags = {kInputFlag, kFetchFlag, kOutputDirFlag, kTargetFlag, kDimFlag,
+                            kNoPassesFlag, kThreadsFlag, kRepeatFlag, kJsonFlag},
+                  .run = RunModel},
+                 argc, argv);
+}
+
+}  // namespace
+}  // namespace graphc
+
+int main(int argc, char** argv) { return graphc::GraphrunMain(argc, argv); }
