@@ -48,7 +48,7 @@ absl::StatusOr<Tensor> Evaluate(const Node& node, std::span<const Tensor> operan
   const DType dtype = node.types[0].dtype;
   GRAPHC_ASSIGN_OR_RETURN(const Ints sizes, EvaluateShape(node.types[0].shape, symbols));
   // Allocating first refuses an absurd size before a kernel asks for scratch space.
-  GRAPHC_ASSIGN_OR_RETURN(const Tensor blank, Tensor::Allocate(dtype, sizes));
+  GRAPHC_ASSIGN_OR_RETURN(Tensor blank, Tensor::Allocate(dtype, sizes));
   if (blank.element_count() == 0) return blank;
   return Dispatch({node, operands, symbols, dtype, sizes, blank.element_count()});
 }
