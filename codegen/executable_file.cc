@@ -113,7 +113,7 @@ absl::StatusOr<Executable> ParseGcx(const std::shared_ptr<const MappedFile>& fil
                        " graphc; this one reads version ", kGcxFormatVersion,
                        ", so compile the model again");
   }
-  const absl::Status cut_off = Invalid("the file is cut off after ", bytes.size(), " bytes");
+  absl::Status cut_off = Invalid("the file is cut off after ", bytes.size(), " bytes");
   if (header.metadata_bytes > bytes.size() || header.weight_bytes > bytes.size()) return cut_off;
   const uint64_t metadata_end = sizeof(header) + header.metadata_bytes;
   const uint64_t weights_start = metadata_end + PaddingAfter(metadata_end).size();

@@ -62,7 +62,7 @@ absl::StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::st
   if (fstat(descriptor, &info) != 0) return ReadError(path);
   if (S_ISDIR(info.st_mode)) return Invalid("cannot read '", path, "': it is a folder");
 
-  const std::shared_ptr<MappedFile> file(new MappedFile());
+  std::shared_ptr<MappedFile> file(new MappedFile());
   if (S_ISREG(info.st_mode) && info.st_size > 0) {
     void* mapping = mmap(nullptr, info.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (mapping != MAP_FAILED) {

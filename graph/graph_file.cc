@@ -95,7 +95,7 @@ absl::StatusOr<EncodedGraph> EncodeGraph(const Graph& graph, const std::string& 
     encoded.weights_file = internal::WeightsFileName(path, encoded.weights);
     file.set_weights_file(encoded.weights_file);
   }
-  const absl::Status too_large = Invalid("the file would be over 2 GiB, which protobuf cannot read");
+  absl::Status too_large = Invalid("the file would be over 2 GiB, which protobuf cannot read");
   if (file.ByteSizeLong() > kMaxProtobufBytes) return too_large;
   encoded.bytes = is_text ? internal::PrintGraphText(file) : file.SerializeAsString();
   if (encoded.bytes.size() > kMaxProtobufBytes) return too_large;

@@ -146,7 +146,7 @@ absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
     return Invalid("it is not a .npy file");
   }
   constexpr size_t kLengthOffset = kNpyMagic.size() + 2;
-  const absl::Status cut_off = Invalid("the file is cut off in its header");
+  absl::Status cut_off = Invalid("the file is cut off in its header");
   if (bytes.size() < kLengthOffset + sizeof(uint32_t)) return cut_off;
   const int major = static_cast<uint8_t>(bytes[kLengthOffset - 2]);
   const int minor = static_cast<uint8_t>(bytes[kLengthOffset - 1]);

@@ -41,7 +41,7 @@ bool IsOwnWeightsFile(const std::string& graph_path, std::string_view name) {
 
 absl::StatusOr<NamedTensors> LoadWeightsFile(const std::string& graph_path, std::string_view name) {
   namespace fs = std::filesystem;
-  const absl::Status outside =
+  absl::Status outside =
       Invalid("the weights file '", name, "' must be a plain file in the graph's own folder");
   if (name.find('/') != name.npos || name.find('\0') != name.npos) return outside;
 
