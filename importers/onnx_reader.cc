@@ -170,7 +170,7 @@ absl::StatusOr<OnnxGraph> TakeGraph(wire::Graph& proto, const std::string& model
   std::set<std::string> initialized;
   for (wire::Tensor& tensor : *proto.mutable_initializer()) {
     absl::StatusOr<Tensor> value = TakeTensor(tensor, model_path);
-    const absl::Status status =
+    absl::Status status =
         WithContext(value.status(), absl::StrCat("initialiser '", tensor.name(), "'"));
     if (!status.ok() && !absl::IsUnimplemented(status)) return status;
     graph.initializers.push_back({tensor.name(), std::move(value).value_or(Tensor()), status});

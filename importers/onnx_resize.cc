@@ -35,7 +35,9 @@ Value SourcePlaces(OnnxOp& op, const Sampling& sampling, const AxisResize& resiz
   if (kind == "align_corners") return index * (from - 1) / AsF32(op, Max(resize.to - 1, 1));
   if (kind == "tf_half_pixel_for_nn") return (index + 0.5) / scale;
   const Value centred = (index + 0.5) / scale - 0.5;
-  if (kind == "half_pixel_symmetric") return centred + from * 0.5 * (1 - to / (from * scale));
+  if (kind == "half_pixel_symmetric" && resize.scale) {
+    return centred + from * 0.5 * (1 - to / (from * scale));
+  }
   if (kind == "pytorch_half_pixel") return centred * AsF32(op, Min(resize.to - 1, 1));
   return centred;
 }

@@ -119,23 +119,25 @@ Value ConvertPad(OnnxOp& op) {
   const Ints axes = op.has_input(3) ? op.NormalizeAxes(op.IntsInput(3), x.rank()) : AllAxes(x);
   if (!op.CheckCount("pads", pads.size(), 2 * axes.size())) return {};
 
+  // A negative amount crops. One whose sign is not known must be positive when the graph runs.
+  const auto cut_of = [&](const Dim& pad) { return op.folder().AtMost(pad, 0) ? -pad : 0; };
   Shape low(x.rank(), 0);
   Shape high(x.rank(), 0);
   for (size_t i = 0; i < axes.size(); ++i) {
-    // A negative amount crops. One whose sign is not known must be positive when the graph runs.
-    const auto crop = [&](const Dim& pad) { return op.folder().AtMost(pad, 0) ? -pad : 0; };
-    const Dim& before = pads[i];
-    const Dim& after = pads[i + axes.size()];
-    x = SliceAxis(x, axes[i], crop(before), x.dim(axes[i]) - crop(before) - crop(after));
-    low[axes[i]] = before + crop(before);
-    high[axes[i]] = after + crop(after);
+    low[axes[i]] = pads[i] + cut_of(pads[i]);
+    high[axes[i]] = pads[i + axes.size()] + cut_of(pads[i + axes.size()]);
   }
   const double attribute_value = op.opset() < 11 ? op.Float("value", 0) : 0;
+  // Constant padding may be cropped in turn. The other modes draw on what cropping has left.
   if (mode == "constant") {
-    return Pad(x, low, high, op.has_input(2) ? op.ScalarInput(2) : ScalarLike(x, attribute_value));
+    x = Pad(x, low, high, op.has_input(2) ? op.ScalarInput(2) : ScalarLike(x, attribute_value));
   }
-  for (const int64_t axis : axes) {
-    if (low[axis] != 0 || high[axis] != 0) x = PadFromInside(x, axis, low[axis], high[axis], mode);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t axis = axes[i];
+    const Dim start = cut_of(pads[i]);
+    x = SliceAxis(x, axis, start, x.dim(axis) - start - cut_of(pads[i + axes.size()]));
+    if (mode == "constant" || (low[axis] == 0 && high[axis] == 0)) continue;
+    x = PadFromInside(x, axis, low[axis], high[axis], mode);
   }
   return x;
 }

@@ -253,7 +253,7 @@ std::optional<Dim> ShapeFolder::FoldWhole(Prim prim, DType result, const Fractio
 
 std::optional<Dim> ShapeFolder::TruncatedQuotient(const Dim& a, const Dim& b) const {
   if (b == 0) return std::nullopt;
-  const Dim floor = FloorDiv(a, b);
+  Dim floor = FloorDiv(a, b);
   if (floor * b == a) return floor;
   if (b.is_constant() && b.constant() < 0) return TruncatedQuotient(-a, -b);
   if (!AtMost(0, b)) return std::nullopt;

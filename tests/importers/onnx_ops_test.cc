@@ -96,6 +96,7 @@ TEST_CASE("ONNX ops that cut, join and pad") {
           {Vec({4, 2, 0})});
   CheckOp("Pad", 10, {Vec({1})}, IntsAttr("pads", {1, 0}) + FloatAttr("value", 7), {Vec({7, 1})});
   CheckOp("Pad", 13, {x, Longs({-3, 1}), One(7)}, "", {Vec({3, 4, 7})});
+  CheckOp("Pad", 13, {x, Longs({-6, 3}), One(7)}, "", {Vec({7, 7})});
   const Tensors padded = {Ramp({3}), Longs({2, 1})};
   CheckOp("Pad", 19, padded, StringAttr("mode", "edge"), {Vec({0, 0, 0, 1, 2, 2})});
   CheckOp("Pad", 19, padded, StringAttr("mode", "reflect"), {Vec({2, 1, 0, 1, 2, 1})});
