@@ -125,17 +125,30 @@ std::string Graph::TensorName(ValueId value) const {
   return value.output == 0 ? name : absl::StrCat(name, ":", value.output);
 }
 
+void CollectSymbols(const Node& node, std::set<std::string>& names) {
+  for (const TensorType& type : node.types) {
+    for (const Dim& dim : type.shape) dim.CollectSymbols(names);
+  }
+  for (const auto& [name, value] : node.attrs) {
+    for (const Dim& dim : node.attrs.GetDims(name)) dim.CollectSymbols(names);
+  }
+  for (const auto& subgraph : node.subgraphs) {
+    for (const Node& inner : subgraph->nodes()) CollectSymbols(inner, names);
+  }
+}
+
+std::set<std::string> InputSymbols(const Graph& graph) {
+  std::set<std::string> names;
+  for (const int input : graph.inputs()) CollectSymbols(graph.node(input), names);
+  return names;
+}
+
 absl::Status Verify(const Graph& graph) {
   GRAPHC_RETURN_IF_ERROR(VerifyTypes(graph));
-  std::set<std::string> declared;
-  for (const int input : graph.inputs()) {
-    for (const Dim& dim : graph.type({input}).shape) dim.CollectSymbols(declared);
-  }
+  const std::set<std::string> declared = InputSymbols(graph);
   for (const Node& node : graph.nodes()) {
     std::set<std::string> used;
-    for (const auto& [name, value] : node.attrs) {
-      for (const Dim& dim : node.attrs.GetDims(name)) dim.CollectSymbols(used);
-    }
+    CollectSymbols(node, used);
     for (const std::string& symbol : used) {
       if (declared.contains(symbol)) continue;
       return Invalid(node.Describe(), ": no input has the dimension '", symbol, "'");

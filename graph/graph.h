@@ -76,6 +76,10 @@ class Graph {
   std::unordered_set<std::string> requirement_keys_;
 };
 
+// Adds the open dimensions in the node's types and attributes.
+void CollectSymbols(const Node& node, std::set<std::string>& names);
+std::set<std::string> InputSymbols(const Graph& graph);
+
 // Infers every type again, in subgraphs too, and checks that each symbol comes from an input.
 absl::Status Verify(const Graph& graph);
 

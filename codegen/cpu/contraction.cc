@@ -1,0 +1,101 @@
+#include "codegen/cpu/contraction.h"
+
+#include "codegen/evaluator.h"
+#include "ops/primitives.h"
+
+namespace graphc::loop {
+
+Contraction::Contraction(const Graph& body, Indexer& indexer)
+    : body(body),
+      id(static_cast<int>(std::ranges::find_if(body.nodes(), IsContraction, PrimOf) -
+                          body.nodes().begin())),
+      node(body.node(id)),
+      dtype(node.types[0].dtype),
+      left_input(node.inputs[0].node) {
+  while (IsView(PrimOf(body.node(left_input)))) left_input = body.node(left_input).inputs[0].node;
+  Shape strides;
+  for (int axis = 0; axis < node.types[0].rank(); ++axis) {
+    Index probe(node.types[0].rank());
+    probe[axis] = indexer.Placeholder();
+    // Fusion lets only strided views stand before the left operand.
+    strides.push_back(StrideOf(LeftOffset(probe), probe[axis]).value_or(0));
+  }
+  if (PrimOf(node) == Prim::kMatMul) {
+    DescribeMatMul(strides);
+  } else {
+    DescribeConv(strides);
+  }
+}
+
+void Contraction::AddLoop(const Dim& extent, const Dim& stride) {
+  if (extent == 1) return;
+  if (!loops.empty() && loops.back().stride == extent * stride) {
+    loops.back() = {loops.back().extent * extent, stride};
+  } else {
+    loops.push_back({extent, stride});
+  }
+}
+
+void Contraction::DescribeMatMul(const Shape& strides) {
+  const Shape& result = node.types[0].shape;
+  const auto first_row_axis = result.begin() + (std::ssize(weight_shape()) - 2);
+  batch_shape.assign(result.begin(), first_row_axis);
+  row_shape.assign(first_row_axis, result.end() - 1);
+  group_columns = result.back();
+  depth = weight_shape().end()[-2];
+  AddLoop(depth, strides.back());
+}
+
+void Contraction::DescribeConv(const Shape& strides) {
+  const Shape& result = node.types[0].shape;
+  const Shape window(weight_shape().begin(), weight_shape().end() - 2);
+  const Dim& group_channels = weight_shape().end()[-2];
+  row_shape.assign(result.begin(), result.end() - 1);
+  groups = node.attrs.GetInt("groups");
+  depthwise = groups > 1 && group_channels == 1 && result.back() == groups;
+  if (depthwise) groups = 1;
+  group_stride = group_channels * strides.back();
+  group_columns = FloorDiv(result.back(), groups);
+  depth = ElementCount(window) * group_channels;
+  const Shape none(window.size(), 0);
+  padded = node.attrs.GetDims("pad_low") != none || node.attrs.GetDims("pad_high") != none;
+  if (padded) {
+    taps = ElementCount(window).constant();
+  } else {
+    for (size_t axis = 0; axis < window.size(); ++axis) {
+      AddLoop(window[axis], strides[axis + 1] * node.attrs.GetInts("dilations")[axis]);
+    }
+  }
+  AddLoop(group_channels, strides.back());
+}
+
+Index Contraction::LeftIndex(const Index& batch, const Dim& row, const Dim& tap) const {
+  Index index = Joined(Joined(batch, Delinearize(row, row_shape)), {0});
+  if (PrimOf(node) == Prim::kMatMul) return index;
+  const Index step = Delinearize(tap, Shape(weight_shape().begin(), weight_shape().end() - 2));
+  for (size_t axis = 0; axis < step.size(); ++axis) {
+    index[axis + 1] = index[axis + 1] * node.attrs.GetInts("strides")[axis] +
+                      step[axis] * node.attrs.GetInts("dilations")[axis] -
+                      node.attrs.GetDims("pad_low")[axis];
+  }
+  return index;
+}
+
+Dim Contraction::LeftOffset(Index index) const {
+  for (int at = node.inputs[0].node; at != left_input; at = body.node(at).inputs[0].node) {
+    index = OperandIndex(body, body.node(at), index);
+  }
+  return Linearize(index, body.type({left_input}).shape);
+}
+
+Index Contraction::WeightIndex(const Index& batch, const Dim& step, const Dim& column) const {
+  const Shape steps(weight_shape().begin() + std::ssize(batch), weight_shape().end() - 1);
+  return Joined(Joined(batch, Delinearize(step, steps)), {column});
+}
+
+Index Contraction::ResultIndex(const Index& batch, const Dim& row, const Dim& column) const {
+  const Index index = Joined(Joined(batch, Delinearize(row, row_shape)), {column});
+  return ReshapeIndex(index, node.types[0].shape, body.type(body.outputs()[0].value).shape);
+}
+
+}  // namespace graphc::loop

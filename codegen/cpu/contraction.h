@@ -1,0 +1,59 @@
+// Matrix products and convolutions as one problem: each row of the result is a sum, over `depth`
+// steps, of an element of the left operand times a row of the weights. A convolution's rows are its
+// output pixels, and it reads its input in place.
+#ifndef GRAPHC_CODEGEN_CPU_CONTRACTION_H_
+#define GRAPHC_CODEGEN_CPU_CONTRACTION_H_
+
+#include "codegen/kernel.h"
+
+namespace graphc::loop {
+
+// One loop of the sum, and how many elements of the left operand a step passes.
+struct DepthLoop {
+  Dim extent;
+  Dim stride;
+};
+
+class Contraction {
+ public:
+  // `body` must have exactly one contraction.
+  Contraction(const Graph& body, Indexer& indexer);
+
+  // The left operand's index for the first step of `tap` in a row. With padding it may lie outside.
+  Index LeftIndex(const Index& batch, const Dim& row, const Dim& tap) const;
+  // Its offset in the body's input `left_input`, which views may stand in front of.
+  Dim LeftOffset(Index index) const;
+  Index WeightIndex(const Index& batch, const Dim& step, const Dim& column) const;
+  // The index in the body's result, which the epilogue may have reshaped.
+  Index ResultIndex(const Index& batch, const Dim& row, const Dim& column) const;
+
+  const Graph& body;
+  int id;
+  const Node& node;
+  DType dtype;
+  int left_input = -1;
+
+  Shape batch_shape;  // Each batch has weights of its own.
+  Shape row_shape;
+  int64_t groups = 1;  // Each group of columns reads the left operand `group_stride` further on.
+  Dim group_stride;
+  Dim group_columns;
+  Dim depth;
+  // Each column reads a channel of its own, so the left operand is loaded by the vector.
+  bool depthwise = false;
+  // With padding, a row has one pointer for each tap of the window, to a pixel or to zeros.
+  // Otherwise it has one in all, and the taps are among `loops`.
+  bool padded = false;
+  int64_t taps = 1;
+  std::vector<DepthLoop> loops;
+
+ private:
+  void DescribeMatMul(const Shape& strides);
+  void DescribeConv(const Shape& strides);
+  void AddLoop(const Dim& extent, const Dim& stride);
+  const Shape& weight_shape() const { return body.type(node.inputs[1]).shape; }
+};
+
+}  // namespace graphc::loop
+
+#endif  // GRAPHC_CODEGEN_CPU_CONTRACTION_H_

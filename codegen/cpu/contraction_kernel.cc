@@ -1,0 +1,333 @@
+// The loops around the register tile. The grid's rows are tiles and its columns are panels of
+// weights. A block of tiles, whose left operand stays in L2, passes over one panel after another.
+#include "codegen/cpu/emitters.h"
+#include "codegen/cpu/register_tile.h"
+#include "codegen/evaluator.h"
+#include "graph/status.h"
+#include "ops/primitives.h"
+
+namespace graphc::loop {
+namespace {
+
+constexpr int64_t kMaxBlockTiles = 64;
+constexpr int64_t kMaxPointerTableBytes = 32 << 10;
+// A longer epilogue is a loop over the tile, not a copy for each register.
+constexpr int kMaxOpsInRegisters = 6;
+
+int64_t Knob(const char* name, int64_t value) { const char* s = getenv(name); return s ? atoll(s) : value; }
+
+class ContractionEmitter {
+ public:
+  ContractionEmitter(const EmitContext& context, Kernel& kernel, int tile_rows)
+      : context_(context),
+        kernel_(kernel),
+        code_(kernel.code),
+        evaluator_(kernel, context.target.f32_lanes()),
+        problem_(context.body, kernel.indexer),
+        tile_(ChooseTile(problem_, context.target, tile_rows)),
+        element_(ByteWidth(problem_.dtype)),
+        rows_(ElementCount(problem_.row_shape)),
+        tiles_(CeilDiv(rows_, tile_.rows)),
+        group_panels_(CeilDiv(problem_.group_columns, tile_.width())),
+        panel_bytes_(problem_.depth * (tile_.width() * element_)),
+        tile_table_bytes_(problem_.taps * tile_.rows * kPointerBytes) {}
+
+  int tile_rows() const { return tile_.rows; }
+
+  absl::Status Emit() {
+    GRAPHC_RETURN_IF_ERROR(AddConstants());
+    DescribeGrid();
+    spill_ = code_.Emit(Opcode::kStack, kPointer, {}, element_ * tile_.rows * tile_.width());
+    const Expr tiles = kernel_.Emit(tiles_);
+    const Expr most = kernel_.Emit(BlockTiles());
+    code_.For(DivideIndex(kernel_.RowBegin(), tiles), DivideIndexUp(kernel_.RowEnd(), tiles),
+              [&](Expr batch) {
+                batch_number_ = kernel_.indexer.Name(batch);
+                batch_ = Delinearize(batch_number_, problem_.batch_shape);
+                const Expr begin = Max(kernel_.RowBegin() - batch * tiles, code_.Int(0));
+                const Expr end = Min(kernel_.RowEnd() - batch * tiles, tiles);
+                const Expr even = DivideIndexUp(end - begin, DivideIndexUp(end - begin, most));
+                code_.For(begin, end, even, [&](Expr first) { EmitBlock(first, Min(first + even, end)); });
+              });
+    return absl::OkStatus();
+  }
+
+ private:
+  // The columns of one panel, counted within its group.
+  struct Panel {
+    Dim group;
+    Expr begin;
+    Expr end;
+  };
+
+  absl::Status AddConstants() {
+    const std::vector<int>& inputs = context_.body.inputs();
+    const auto input = std::ranges::find(inputs, problem_.node.inputs[1].node);
+    if (const Tensor* weights = input == inputs.end() ? nullptr : context_.constants[input - inputs.begin()]) {
+      const Ints& sizes = weights->sizes();
+      const int64_t batches =
+          ElementCount(ToShape({sizes.begin(), sizes.begin() + std::ssize(problem_.batch_shape)})).constant();
+      GRAPHC_ASSIGN_OR_RETURN(
+          Tensor packed,
+          context_.packer.Pack(*weights, {batches, problem_.depth.constant(), problem_.groups,
+                                          problem_.group_columns.constant(), tile_.width()}));
+      packed_ = kernel_.Constant(std::move(packed));
+    }
+    if (problem_.padded) {
+      const Ints zeros(context_.body.type(problem_.node.inputs[1]).shape.end()[-2].constant() *
+                       problem_.node.attrs.GetInt("groups"));
+      GRAPHC_ASSIGN_OR_RETURN(Tensor row, Tensor::FromInts(problem_.dtype, {std::ssize(zeros)}, zeros));
+      zeros_ = kernel_.Constant(std::move(row));
+    }
+    return absl::OkStatus();
+  }
+
+  int64_t MostBlockTiles() const {
+    return std::clamp<int64_t>(kMaxPointerTableBytes / tile_table_bytes_, 1, kMaxBlockTiles);
+  }
+
+  // The bytes of the left operand that a row brings in. Neighbouring windows overlap.
+  Dim LeftRowBytes() const {
+    if (PrimOf(problem_.node) == Prim::kMatMul) return problem_.depth * element_;
+    return context_.body.type(problem_.node.inputs[0]).shape.back() * element_;
+  }
+
+  Dim BlockTiles() const {
+    const int64_t cache = context_.target.l2_cache_bytes;
+    const Dim all_weights = panel_bytes_ * group_panels_ * problem_.groups;
+    // While all weights stay in the cache, small blocks write the result in the order of memory.
+    if (packed_ && AlwaysAtMost(all_weights, cache * Knob("K_SMALLW", 25) / 100)) return std::min(Knob("K_SMALLB", 4), MostBlockTiles());
+    const Dim fitting = FloorDiv(cache * Knob("K_L2", 50) / 100, Max(LeftRowBytes() * tile_.rows, 1));
+    return Min(Max(fitting, 4), MostBlockTiles());
+  }
+
+  int64_t TableBytes() const {
+    return (MostBlockTiles() * tile_table_bytes_ + kBufferAlignment - 1) & -kBufferAlignment;
+  }
+
+  void DescribeGrid() {
+    Launch& launch = kernel_.launch;
+    launch.rows = ElementCount(problem_.batch_shape) * tiles_;
+    launch.columns = group_panels_ * problem_.groups;
+    const Dim window = FloorDiv(problem_.depth * element_, LeftRowBytes());
+    launch.row_weight = tile_.rows;
+    launch.column_weight = tile_.width() * (window.is_constant() ? window.constant() : 1);
+    // Parts with few rows of one batch do not share their weights anyway.
+    if (!problem_.batch_shape.empty() || problem_.depthwise) launch.column_weight = 0;
+    launch.cycles = launch.rows * launch.columns * (problem_.depth + 8) * ((tile_.rows * tile_.vectors + 1) / 2 + 1);
+    launch.scratch_bytes = TableBytes() + (packed_ ? 0 : panel_bytes_);
+  }
+
+  void FillPointerTable(Expr first_tile, Expr end_tile) {
+    const Expr left = kernel_.Input(problem_.left_input).pointer;
+    const Shape& left_shape = context_.body.type(problem_.node.inputs[0]).shape;
+    code_.For(first_tile, end_tile, [&](Expr tile) {
+      kernel_.ForEach(tile_.rows, [&](const Dim& row_in_tile) {
+        // Rows past the end repeat the last one, and are never stored.
+        const Dim row = kernel_.indexer.Name(
+            Min(tile * tile_.rows + kernel_.Emit(row_in_tile), kernel_.Emit(rows_ - 1)));
+        for (int64_t unrolled = problem_.taps <= 9 ? problem_.taps : 1, i = 0; i < unrolled; ++i) {
+          kernel_.ForEach(problem_.taps / unrolled, [&](const Dim& looped) {
+            const Dim tap = looped + i;
+            const Index index = problem_.LeftIndex(batch_, row, tap);
+            Expr pointer = Offset(left, kernel_.Emit(problem_.LeftOffset(index) * element_));
+            for (size_t axis = 1; problem_.padded && axis + 1 < index.size(); ++axis) {
+              const Expr inside = InBounds(kernel_.Emit(index[axis]), kernel_.Emit(left_shape[axis]));
+              pointer = Select(inside, pointer, *zeros_);
+            }
+            const Expr slot = kernel_.Emit((tap * tile_.rows + row_in_tile) * kPointerBytes);
+            Store(Offset(TableOf(tile - first_tile), slot), pointer);
+          });
+        }
+      });
+    });
+  }
+
+  Expr TableOf(Expr tile_in_block) {
+    return Offset(kernel_.Scratch(), tile_in_block * code_.Int(tile_table_bytes_));
+  }
+
+  // Visits a panel's columns by the vector, with each one's offset in bytes within the panel.
+  void ForEachVector(const Panel& panel,
+                     absl::FunctionRef<void(const Dim& column, Expr bytes, Mask)> body) {
+    kernel_.ForLanes(panel.begin, panel.end, problem_.group_columns, tile_.lanes,
+                     [&](const Dim& position, Mask mask) {
+                       const Expr within = kernel_.indexer.EmitFirstLane(position) - panel.begin;
+                       body(panel.group * problem_.group_columns + position,
+                            within * code_.Int(element_), mask);
+                     });
+  }
+
+  // Weights that are not constant are packed here, one panel at a time.
+  Expr PackPanel(const Panel& panel) {
+    const Expr buffer = Offset(kernel_.Scratch(), TableBytes());
+    // Stale bytes could be subnormal numbers, which are slow.
+    code_.If(panel.end - panel.begin < tile_.width(), [&] {
+      code_.For(code_.Int(0), kernel_.Emit(panel_bytes_), code_.Int(tile_.lanes * element_), [&](Expr at) {
+        Store(Offset(buffer, at), Splat(code_.Number(0, problem_.dtype), tile_.lanes));
+      });
+    });
+    ForEachVector(panel, [&](const Dim& column, Expr bytes, Mask mask) {
+      kernel_.ForEach(problem_.depth, [&](const Dim& step) {
+        const Expr weights = evaluator_.EvaluateOnce(problem_.node.inputs[1].node,
+                                                     problem_.WeightIndex(batch_, step, column), mask);
+        Store(Offset(buffer, kernel_.Emit(step * tile_.width() * element_) + bytes),
+              Splat(weights, tile_.lanes));
+      });
+    });
+    return buffer;
+  }
+
+  void EmitBlock(Expr first_tile, Expr end_tile) {
+    FillPointerTable(first_tile, end_tile);
+    // Each tile fetches its share of the next panel, so that weights come from memory unnoticed.
+    const Expr share = DivideIndexUp(code_.Int(kUnrolledSteps * tile_.width() * element_), end_tile - first_tile);
+    const Expr prefetch_step = packed_ && Knob("K_PF", 1) ? share : code_.Int(0);
+    code_.For(kernel_.ColumnBegin(), kernel_.ColumnEnd(), [&](Expr panel_counter) {
+      const Dim number = kernel_.indexer.Name(panel_counter);
+      const Index place = Delinearize(number, {problem_.groups, group_panels_});
+      const Expr begin = kernel_.Emit(place[1] * tile_.width());
+      const Panel panel = {place[0], begin, Min(begin + tile_.width(), kernel_.Emit(problem_.group_columns))};
+      const Dim packed_number = (problem_.batch_shape.empty() ? 0 : batch_number_) * kernel_.launch.columns + number;
+      TileOperands operands;
+      operands.panel = packed_ ? Offset(*packed_, kernel_.Emit(packed_number * panel_bytes_)) : PackPanel(panel);
+      operands.columns = panel.end - panel.begin;
+      operands.left_bytes = (problem_.depthwise ? begin : kernel_.Emit(panel.group * problem_.group_stride)) *
+                            code_.Int(element_);
+      operands.prefetch_step = prefetch_step;
+      const Expr next_panel = Offset(operands.panel, kernel_.Emit(packed_ ? panel_bytes_ : 0));
+      const Expr tile_share = prefetch_step * kernel_.Emit(FloorDiv(problem_.depth, kUnrolledSteps));
+      code_.For(first_tile, end_tile, [&](Expr tile) {
+        operands.pointers = TableOf(tile - first_tile);
+        operands.prefetch = Offset(next_panel, (tile - first_tile) * tile_share);
+        EmitTileWithEpilogue(tile * tile_.rows, panel, operands);
+      });
+    });
+  }
+
+  // The heights that a tile can have, tallest first. With open rows, a few serve for all.
+  std::vector<int> TileHeights() const {
+    if (rows_.is_constant()) {
+      const int last = static_cast<int>(rows_.constant() % tile_.rows);
+      if (last == 0) return {tile_.rows};
+      return rows_.constant() < tile_.rows ? std::vector{last} : std::vector{tile_.rows, last};
+    }
+    if (tile_.rows < 4) return {tile_.rows};
+    return {tile_.rows, tile_.rows * 2 / 3};
+  }
+
+  bool EpilogueIsShort() const {
+    int operations = 0;
+    for (const Node& node : context_.body.nodes()) {
+      const Prim prim = PrimOf(node);
+      if (IsElementwise(prim)) operations += prim >= Prim::kAdd && prim <= Prim::kMul ? 1 : prim == Prim::kMax || prim == Prim::kMin ? 1 : kMaxOpsInRegisters + 1;
+    }
+    return operations <= Knob("K_REG", kMaxOpsInRegisters);
+  }
+
+  void PrefetchResult(Expr first_row, const Panel& panel) {
+    const Array result = kernel_.Result();
+    std::vector<Array> arrays = {result};
+    for (const int input : context_.body.inputs()) {
+      if (input != problem_.left_input && context_.body.type({input}) == result.type) {
+        arrays.push_back(kernel_.Input(input));
+      }
+    }
+    const int64_t element = ByteWidth(result.type.dtype);
+    const Dim column = panel.group * problem_.group_columns + kernel_.indexer.Name(panel.begin);
+    const Dim row = kernel_.indexer.Name(first_row);
+    const Expr first = kernel_.Emit(Linearize(problem_.ResultIndex(batch_, row, column), result.type.shape) * element);
+    const Expr row_bytes = kernel_.Emit(result.type.shape.back() * element);
+    for (const Array& array : arrays) {
+      for (int r = 0; r < tile_.rows; ++r) {
+        for (int64_t bytes = 0; bytes < tile_.width() * element; bytes += kBufferAlignment) {
+          Prefetch(Offset(array.pointer, first + row_bytes * r + code_.Int(bytes)));
+        }
+      }
+    }
+  }
+
+  void EmitTileWithEpilogue(Expr first_row, const Panel& panel, const TileOperands& operands) {
+    if (Knob("K_PFO", 1)) PrefetchResult(first_row, panel);
+    const Expr rows = Min(kernel_.Emit(rows_) - first_row, code_.Int(tile_.rows));
+    const std::vector<int> heights = TileHeights();
+    const bool all_whole = FloorMod(rows_, tile_.rows) == 0 && FloorMod(problem_.group_columns, tile_.width()) == 0;
+    const bool in_registers = EpilogueIsShort() && heights[0] == tile_.rows &&
+                              !AlwaysAtMost(problem_.group_columns, tile_.width() - 1);
+    if (all_whole && in_registers) {
+      return FinishInRegisters(EmitTile(kernel_, problem_, tile_, tile_.rows, operands), first_row, panel);
+    }
+    const Variable finished(code_.Int(0, DType::kBool));
+    const auto tallest = [&] {
+      const std::vector<Expr> sums = EmitTile(kernel_, problem_, tile_, heights[0], operands);
+      if (!in_registers) return Spill(sums);
+      finished.Set((rows == tile_.rows) & (operands.columns == tile_.width()));
+      code_.If(finished.Get(), [&] { FinishInRegisters(sums, first_row, panel); }, [&] { Spill(sums); });
+    };
+    if (heights.size() == 1) {
+      tallest();
+    } else {
+      code_.If(rows > heights[1], tallest, [&] { Spill(EmitTile(kernel_, problem_, tile_, heights[1], operands)); });
+    }
+    code_.If(Not(finished.Get()), [&] { FinishFromSpill(first_row, rows, panel); });
+  }
+
+  void Finish(Expr sum, const Dim& row, const Dim& column, Mask mask) {
+    const Evaluator::Scope scope(evaluator_);
+    evaluator_.Assume(problem_.id, sum);
+    const Index index = problem_.ResultIndex(batch_, row, column);
+    kernel_.Write(kernel_.Result(), index, evaluator_.Evaluate(context_.root(), index, mask), mask);
+  }
+
+  void FinishInRegisters(const std::vector<Expr>& sums, Expr first_row, const Panel& panel) {
+    const Dim row = kernel_.indexer.Name(first_row);
+    const Dim column = panel.group * problem_.group_columns + kernel_.indexer.NameLanes(panel.begin, tile_.lanes);
+    for (int i = 0; i < std::ssize(sums); ++i) {
+      Finish(sums[i], row + i / tile_.vectors, column + i % tile_.vectors * tile_.lanes, std::nullopt);
+    }
+  }
+
+  void Spill(const std::vector<Expr>& sums) {
+    for (int64_t i = 0; i < std::ssize(sums); ++i) Store(Offset(spill_, i * tile_.lanes * element_), sums[i]);
+  }
+
+  void FinishFromSpill(Expr first_row, Expr rows, const Panel& panel) {
+    ForEachVector(panel, [&](const Dim& column, Expr bytes, Mask mask) {
+      code_.For(code_.Int(0), rows, [&](Expr row) {
+        const Expr place = Offset(spill_, row * code_.Int(tile_.width() * element_) + bytes);
+        Finish(Load(place, {problem_.dtype, tile_.lanes}), kernel_.indexer.Name(first_row + row), column, mask);
+      });
+    });
+  }
+
+  const EmitContext& context_;
+  Kernel& kernel_;
+  Function& code_;
+  Evaluator evaluator_;
+  const Contraction problem_;
+  const TileShape tile_;
+  const int64_t element_;
+  const Dim rows_;
+  const Dim tiles_;
+  const Dim group_panels_;
+  const Dim panel_bytes_;
+  const int64_t tile_table_bytes_;
+  std::optional<Expr> packed_;
+  std::optional<Expr> zeros_;
+  Expr spill_;
+  Dim batch_number_;
+  Index batch_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Kernel>> EmitContractionKernel(const EmitContext& context,
+                                                              int& tile_rows) {
+  std::unique_ptr<Kernel> kernel = context.NewKernel();
+  ContractionEmitter emitter(context, *kernel, tile_rows);
+  GRAPHC_RETURN_IF_ERROR(emitter.Emit());
+  tile_rows = emitter.tile_rows();
+  return kernel;
+}
+
+}  // namespace graphc::loop

@@ -1,0 +1,161 @@
+#include "codegen/cpu/register_tile.h"
+
+#include <cmath>
+
+namespace graphc::loop {
+namespace {
+
+constexpr int kMaxTileRows = 12;  // Each row takes a general register for its pointer.
+constexpr int kMaxTileVectors = 8;
+constexpr int64_t kTypicalOpenSize = 960;
+constexpr int64_t kMaxStepsWithoutLoop = 8;
+
+double SizeOf(const Dim& dim) {
+  return static_cast<double>(dim.is_constant() ? dim.constant() : kTypicalOpenSize);
+}
+
+// The cycles for one step of the sum, on a core that starts two multiply-adds and two loads a cycle.
+double StepCycles(const Contraction& contraction, const CpuTarget& target, const TileShape& tile) {
+  constexpr double kLatency = 4.5;
+  constexpr double kL3BytesPerCycle = 12;
+  const double products = tile.rows * tile.vectors;
+  const double loads = tile.rows + tile.vectors + (contraction.depthwise ? products : 0);
+  const double bytes = tile.width() * ByteWidth(contraction.dtype);
+  const bool panel_fits = SizeOf(contraction.depth) * bytes <= 0.6 * target.l2_cache_bytes;
+  const double streaming = bytes / (panel_fits ? target.vector_bytes / 2.0 : kL3BytesPerCycle);
+  // The last term breaks ties towards the tile that moves less.
+  return std::max({products / 2, loads / 2, kLatency, streaming}) + 0.02 * (loads + 3 * tile.vectors);
+}
+
+double TotalCycles(const Contraction& contraction, const CpuTarget& target, const TileShape& tile) {
+  const double rows = SizeOf(ElementCount(contraction.row_shape));
+  TileShape last = tile;
+  last.rows = static_cast<int>(std::fmod(rows, tile.rows));
+  const double panel = std::floor(rows / tile.rows) * StepCycles(contraction, target, tile) +
+                       (last.rows > 0 ? StepCycles(contraction, target, last) : 0);
+  return std::ceil(SizeOf(contraction.group_columns) / tile.width()) * panel;
+}
+
+class TileEmitter {
+ public:
+  TileEmitter(Kernel& kernel, const Contraction& contraction, const TileShape& tile, int rows,
+              const TileOperands& operands)
+      : kernel_(kernel),
+        code_(kernel.code),
+        contraction_(contraction),
+        tile_(tile),
+        operands_(operands),
+        element_(ByteWidth(contraction.dtype)),
+        left_(rows),
+        weights_(operands.panel),
+        prefetch_(operands.prefetch) {
+    const Expr zero = Splat(code_.Number(0, contraction.dtype), tile.lanes);
+    for (int i = 0; i < rows * tile.vectors; ++i) sums_.emplace_back(zero);
+  }
+
+  std::vector<Expr> Emit() {
+    kernel_.ForEach(contraction_.taps, [&](const Dim& tap) {
+      for (int row = 0; row < std::ssize(left_); ++row) {
+        const Expr slot = kernel_.Emit((tap * tile_.rows + row) * kPointerBytes);
+        left_[row] = Load(Offset(operands_.pointers, slot), kPointer);
+      }
+      EmitLoops(contraction_.loops, operands_.left_bytes);
+    });
+    std::vector<Expr> sums(sums_.size());
+    std::ranges::transform(sums_, sums.begin(), &Variable::Get);
+    return sums;
+  }
+
+ private:
+  void EmitLoops(std::span<const DepthLoop> loops, Expr offset) {
+    if (loops.empty()) return EmitSteps(1, offset, offset);
+    const Dim& extent = loops[0].extent;
+    const Expr stride = kernel_.Emit(loops[0].stride * element_);
+    if (loops.size() > 1) {
+      return code_.For(code_.Int(0), kernel_.Emit(extent),
+                       [&](Expr i) { EmitLoops(loops.subspan(1), offset + i * stride); });
+    }
+    if (extent.is_constant() && extent.constant() <= kMaxStepsWithoutLoop) {
+      return EmitSteps(extent.constant(), offset, stride);
+    }
+    const Dim whole = FloorDiv(extent, kUnrolledSteps) * kUnrolledSteps;
+    code_.For(code_.Int(0), kernel_.Emit(whole), code_.Int(kUnrolledSteps), [&](Expr i) {
+      Prefetch(prefetch_.Get());
+      prefetch_.Set(Offset(prefetch_.Get(), operands_.prefetch_step));
+      EmitSteps(kUnrolledSteps, offset + i * stride, stride);
+    });
+    if (whole == extent) return;
+    code_.For(kernel_.Emit(whole), kernel_.Emit(extent),
+              [&](Expr i) { EmitSteps(1, offset + i * stride, stride); });
+  }
+
+  void EmitSteps(int64_t count, Expr offset, Expr stride) {
+    const Expr weights = weights_.Get();
+    const int64_t step_bytes = tile_.width() * element_;
+    for (int64_t step = 0; step < count; ++step) {
+      EmitStep(Offset(weights, step * step_bytes), offset + stride * code_.Int(step));
+    }
+    weights_.Set(Offset(weights, count * step_bytes));
+  }
+
+  void EmitStep(Expr weights, Expr offset) {
+    const Type vector = {contraction_.dtype, tile_.lanes};
+    const int64_t vector_bytes = tile_.lanes * element_;
+    std::vector<Expr> right(tile_.vectors);
+    for (int v = 0; v < tile_.vectors; ++v) right[v] = Load(Offset(weights, v * vector_bytes), vector);
+    for (int row = 0; row < std::ssize(left_); ++row) {
+      const Expr place = Offset(left_[row], offset);
+      Expr left;
+      if (!contraction_.depthwise) left = Splat(Load(place, {contraction_.dtype}), tile_.lanes);
+      for (int v = 0; v < tile_.vectors; ++v) {
+        if (contraction_.depthwise) left = Load(Offset(place, v * vector_bytes), vector, ChannelMask(v));
+        const Variable& sum = sums_[row * tile_.vectors + v];
+        sum.Set(MultiplyAdd(left, right[v], sum.Get()));
+      }
+    }
+  }
+
+  // The last panel of a depthwise convolution must not read past the channels.
+  Mask ChannelMask(int vector) {
+    const int64_t in_last_panel = contraction_.group_columns.constant() % tile_.width();
+    if (in_last_panel == 0 || (vector + 1) * tile_.lanes <= in_last_panel) return std::nullopt;
+    return kernel_.FirstLanes(operands_.columns - vector * tile_.lanes, tile_.lanes);
+  }
+
+  Kernel& kernel_;
+  Function& code_;
+  const Contraction& contraction_;
+  const TileShape& tile_;
+  const TileOperands& operands_;
+  int64_t element_;
+  std::vector<Expr> left_;
+  std::vector<Variable> sums_;
+  Variable weights_;
+  Variable prefetch_;
+};
+
+}  // namespace
+
+TileShape ChooseTile(const Contraction& contraction, const CpuTarget& target, int rows) {
+  const int lanes =
+      LanesFor(contraction.group_columns, target.vector_bytes / ByteWidth(contraction.dtype));
+  const int most_rows = static_cast<int>(
+      std::clamp<double>(SizeOf(ElementCount(contraction.row_shape)), 1, kMaxTileRows));
+  TileShape best = {std::max(rows, 1), 1, lanes};
+  for (int r = std::max(rows, 1); r <= (rows > 0 ? rows : most_rows); ++r) {
+    for (int v = 1; v <= kMaxTileVectors; ++v) {
+      // The sums, a row of weights and one left element. A single row reads its weights from memory.
+      if (r * v + (r > 1 ? v : 1) + 1 > target.vector_registers) break;
+      const TileShape tile = {r, v, lanes};
+      if (TotalCycles(contraction, target, tile) < TotalCycles(contraction, target, best)) best = tile;
+    }
+  }
+  return best;
+}
+
+std::vector<Expr> EmitTile(Kernel& kernel, const Contraction& contraction, const TileShape& tile,
+                           int rows, const TileOperands& operands) {
+  return TileEmitter(kernel, contraction, tile, rows, operands).Emit();
+}
+
+}  // namespace graphc::loop

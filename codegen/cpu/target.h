@@ -1,0 +1,31 @@
+#ifndef GRAPHC_CODEGEN_CPU_TARGET_H_
+#define GRAPHC_CODEGEN_CPU_TARGET_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace graphc {
+
+enum class InstructionSet : uint8_t { kAvx2, kAvx512, kNeon };
+
+// All that the generators know of a CPU.
+struct CpuTarget {
+  InstructionSet instructions = InstructionSet::kAvx2;
+  int vector_bytes = 32;
+  int vector_registers = 16;
+  int64_t l2_cache_bytes = 512 << 10;
+
+  static CpuTarget For(InstructionSet instructions);
+  // The widest that this machine runs.
+  static absl::StatusOr<CpuTarget> Host();
+
+  std::string_view architecture() const;
+  std::string_view feature() const;  // In the names of cpu_info.h.
+  bool RunsOnHost() const;
+  int f32_lanes() const { return vector_bytes / 4; }
+};
+
+}  // namespace graphc
+
+#endif  // GRAPHC_CODEGEN_CPU_TARGET_H_

@@ -1,0 +1,22 @@
+// What this machine's CPU is and has.
+#ifndef GRAPHC_CODEGEN_CPU_INFO_H_
+#define GRAPHC_CODEGEN_CPU_INFO_H_
+
+#include <cstdint>
+#include <string_view>
+
+namespace graphc {
+
+inline constexpr std::string_view kAvx2Feature = "x86-64-v3";
+inline constexpr std::string_view kAvx512Feature = "x86-64-v4";
+inline constexpr std::string_view kNeonFeature = "neon";
+
+std::string_view HostArchitecture();  // "x86_64" or "aarch64".
+bool HostHasFeature(std::string_view feature);
+int64_t HostL2CacheBytes();
+// How many CPUs the process may run on.
+int AvailableCpuCount();
+
+}  // namespace graphc
+
+#endif  // GRAPHC_CODEGEN_CPU_INFO_H_

@@ -1,0 +1,70 @@
+// One kernel while it is being written: its code, the buffers that it takes, and its grid.
+#ifndef GRAPHC_CODEGEN_KERNEL_H_
+#define GRAPHC_CODEGEN_KERNEL_H_
+
+#include <functional>
+
+#include "codegen/executable.h"
+#include "codegen/indexing.h"
+#include "graph/graph.h"
+
+namespace graphc::loop {
+
+// A buffer besides the result: an input of the fused node, or a constant made for the kernel.
+struct KernelOperand {
+  int input = -1;
+  Tensor constant;
+};
+
+// A dense tensor in memory.
+struct Array {
+  Expr pointer;
+  TensorType type;
+  bool read_only = true;
+};
+
+class Kernel {
+ public:
+  // `body` is the subgraph of a fused node.
+  Kernel(const Graph& body, std::span<const std::string> symbols)
+      : body(body), indexer(code, symbols) {}
+
+  Array Result();
+  Array Input(int node);
+  Expr Constant(Tensor tensor);
+  Expr Scratch() { return code.Emit(Opcode::kScratch, kPointer); }
+
+  Expr RowBegin() { return code.Emit(Opcode::kGridBound, {}, {}, 0); }
+  Expr RowEnd() { return code.Emit(Opcode::kGridBound, {}, {}, 1); }
+  Expr ColumnBegin() { return code.Emit(Opcode::kGridBound, {}, {}, 2); }
+  Expr ColumnEnd() { return code.Emit(Opcode::kGridBound, {}, {}, 3); }
+  Expr Emit(const Dim& dim) { return indexer.Emit(dim); }
+
+  // The elements in register form. `mask` applies where the index differs from lane to lane.
+  Expr Read(const Array& array, const Index& index, Mask mask = std::nullopt);
+  // The lanes of `index` must be neighbours in memory. If they are not, `scattered` is set.
+  void Write(const Array& array, const Index& index, Expr value, Mask mask = std::nullopt);
+
+  using LaneBody = absl::FunctionRef<void(const Dim& position, Mask mask)>;
+  // Covers [begin, end) with whole vectors, then with a masked one. `begin` is a multiple of
+  // `lanes`, and so is `end` unless it is `extent`.
+  void ForLanes(Expr begin, Expr end, const Dim& extent, int lanes, LaneBody body);
+  void ForLanes(const Dim& extent, int lanes, LaneBody body);
+  void ForEach(const Dim& extent, absl::FunctionRef<void(const Dim&)> body);
+  // Which of the first `count` lanes are on.
+  Expr FirstLanes(Expr count, int lanes);
+
+  const Graph& body;
+  Function code;
+  Indexer indexer;
+  std::vector<KernelOperand> operands;  // Buffer 0 is the result, and these follow.
+  Launch launch;                        // But for `kernel` and `buffers`.
+  bool scattered = false;
+};
+
+// The vector width for a loop over `extent`: `unit` lanes up to `most` times, and not far past the end.
+int LanesFor(const Dim& extent, int unit, int most = 1);
+
+}  // namespace graphc::loop
+
+#endif  // GRAPHC_CODEGEN_KERNEL_H_

@@ -1,0 +1,94 @@
+// Places the largest buffers first, each in the lowest gap that fits. Open dimensions get a typical
+// size for that. Only the resulting order is kept, so any real size is safe.
+#include "codegen/memory_plan.h"
+
+#include <numeric>
+
+namespace graphc {
+namespace {
+
+constexpr int64_t kTypicalSize = 64;
+
+struct Interval {
+  int first_step = INT32_MAX;
+  int last_step = -1;
+  double bytes = 0;
+  double offset = -1;
+  std::vector<int> overlaps;  // The buffers that are live at the same time.
+};
+
+template <typename Visit>
+void ForEachArenaUse(Executable& executable, Visit visit) {
+  for (int step = 0; step < std::ssize(executable.steps); ++step) {
+    for (Launch& launch : executable.steps[step].launches) {
+      for (BufferRef& buffer : launch.buffers) {
+        if (buffer.space == BufferRef::Space::kArena) visit(step, buffer.index);
+      }
+    }
+  }
+}
+
+template <typename Key>
+std::vector<int> SortedBy(const std::vector<Interval>& buffers, Key key) {
+  std::vector<int> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int index) { return key(buffers[index]); });
+  return order;
+}
+
+void FindOverlaps(std::vector<Interval>& buffers) {
+  std::vector<int> live;
+  for (const int index : SortedBy(buffers, [](const Interval& b) { return b.first_step; })) {
+    std::erase_if(live, [&](int other) { return buffers[other].last_step < buffers[index].first_step; });
+    for (const int other : live) buffers[other].overlaps.push_back(index);
+    buffers[index].overlaps = live;
+    live.push_back(index);
+  }
+}
+
+void PlaceLargestFirst(std::vector<Interval>& buffers) {
+  for (const int index : SortedBy(buffers, [](const Interval& b) { return -b.bytes; })) {
+    Interval& buffer = buffers[index];
+    std::ranges::sort(buffer.overlaps, {}, [&](int other) { return buffers[other].offset; });
+    double offset = 0;
+    for (const int other : buffer.overlaps) {
+      if (buffers[other].offset < 0) continue;
+      if (offset + buffer.bytes <= buffers[other].offset) break;
+      offset = std::max(offset, buffers[other].offset + buffers[other].bytes);
+    }
+    buffer.offset = offset;
+  }
+}
+
+}  // namespace
+
+void PlanMemory(Executable& executable) {
+  SymbolValues typical;
+  for (const std::string& symbol : executable.symbols) typical[symbol] = kTypicalSize;
+  std::vector<Interval> buffers(executable.arena.size());
+  for (size_t index = 0; index < buffers.size(); ++index) {
+    const int64_t bytes = executable.arena[index].bytes.Evaluate(typical).value_or(0);
+    buffers[index].bytes = static_cast<double>(std::max(bytes, kBufferAlignment));
+  }
+  ForEachArenaUse(executable, [&](int step, int index) {
+    buffers[index].first_step = std::min(buffers[index].first_step, step);
+    buffers[index].last_step = step;
+  });
+  FindOverlaps(buffers);
+  PlaceLargestFirst(buffers);
+
+  std::vector<int> renamed(buffers.size(), -1);
+  std::vector<ArenaBuffer> planned;
+  for (const int index : SortedBy(buffers, [](const Interval& b) { return b.offset; })) {
+    if (buffers[index].last_step < 0) continue;
+    renamed[index] = static_cast<int>(planned.size());
+    ArenaBuffer& buffer = planned.emplace_back(executable.arena[index]);
+    for (const int other : buffers[index].overlaps) {
+      if (renamed[other] >= 0) buffer.below.push_back(renamed[other]);
+    }
+  }
+  executable.arena = std::move(planned);
+  ForEachArenaUse(executable, [&](int /*step*/, int& index) { index = renamed[index]; });
+}
+
+}  // namespace graphc

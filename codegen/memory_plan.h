@@ -1,0 +1,14 @@
+#ifndef GRAPHC_CODEGEN_MEMORY_PLAN_H_
+#define GRAPHC_CODEGEN_MEMORY_PLAN_H_
+
+#include "codegen/executable.h"
+
+namespace graphc {
+
+// Lets arena buffers that are never live together share bytes. On entry, `executable.arena` has
+// only sizes. The buffers are put in a new order, and the steps changed to match.
+void PlanMemory(Executable& executable);
+
+}  // namespace graphc
+
+#endif  // GRAPHC_CODEGEN_MEMORY_PLAN_H_

@@ -1,0 +1,19 @@
+// Functions of f32 values as straight-line code, so that they vectorise and fuse. Each is within
+// 1e-6 of the true value, relatively, and treats NaN, infinity and zero as the C library does.
+#ifndef GRAPHC_CODEGEN_VECTOR_MATH_H_
+#define GRAPHC_CODEGEN_VECTOR_MATH_H_
+
+#include "codegen/loop_ir.h"
+
+namespace graphc::loop {
+
+Expr InlineExp(Expr x);
+Expr InlineExpm1(Expr x);
+Expr InlineLog(Expr x);
+Expr InlineLog1p(Expr x);
+Expr InlineTanh(Expr x);
+Expr InlineErf(Expr x);
+
+}  // namespace graphc::loop
+
+#endif  // GRAPHC_CODEGEN_VECTOR_MATH_H_

@@ -1,0 +1,120 @@
+// Turns groups of nodes into fused nodes.
+#include "passes/fusion_plan.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace graphc {
+namespace {
+
+// The node and all that it needs that is not stored, in order.
+std::set<int> GroupOf(const Graph& graph, int root, const std::vector<bool>& stored) {
+  std::set<int> members = {root};
+  for (std::vector<int> pending = {root}; !pending.empty();) {
+    const Node& node = graph.node(pending.back());
+    pending.pop_back();
+    for (const ValueId input : node.inputs) {
+      if (!stored[input.node] && members.insert(input.node).second) pending.push_back(input.node);
+    }
+  }
+  return members;
+}
+
+std::string_view LabelOf(const Graph& graph, const std::set<int>& members) {
+  std::string_view label = "Loop";
+  for (const int index : members) {
+    const bool is_root = index == *members.rbegin();
+    const Prim prim = PrimOf(graph.node(index));
+    if (prim == Prim::kFused) return kFusedMlpLabel;
+    if (prim == Prim::kConv) return is_root ? "Conv" : "ConvBias";
+    if (prim == Prim::kMatMul) return is_root ? "MatMul" : "MatMulBias";
+    if (prim >= Prim::kReduce) label = "Reduction";
+  }
+  return label;
+}
+
+Value AddFusedNode(GraphBuilder& builder, const Graph& graph, const std::set<int>& members,
+                   const std::vector<Value>& made) {
+  GraphBuilder body;
+  std::unordered_map<int, Value> inside;
+  std::vector<Value> operands;
+  for (const int index : members) {
+    std::vector<Value> inputs;
+    for (const ValueId input : graph.node(index).inputs) {
+      const auto [entry, is_operand] = inside.try_emplace(input.node);
+      if (is_operand) {
+        entry->second = body.Input(graph.TensorName(input), graph.type(input));
+        operands.push_back(made[input.node]);
+      }
+      inputs.push_back(entry->second);
+    }
+    inside[index] = CopyNode(body, graph.node(index), inputs)[0];
+  }
+  const int root = *members.rbegin();
+  absl::StatusOr<Graph> subgraph = std::move(body).Build({inside[root]});
+  if (!subgraph.ok()) return builder.Fail(subgraph.status());
+  return builder.AddNode(DefOf(Prim::kFused), operands,
+                         {{"label", std::string(LabelOf(graph, members))}},
+                         {std::make_shared<const Graph>(*std::move(subgraph))},
+                         graph.node(root).name)[0];
+}
+
+absl::StatusOr<bool> Outline(Graph& graph, const std::vector<bool>& stored) {
+  std::vector<Value> made(graph.node_count());
+  const auto make = [&](GraphBuilder& builder, int index, std::span<const Value> inputs) {
+    if (!stored[index]) return std::vector<Value>();
+    const Node& node = graph.node(index);
+    const Prim prim = PrimOf(node);
+    const std::set<int> members = GroupOf(graph, index, stored);
+    const bool needs_no_group =
+        members.size() == 1 && (prim == Prim::kInput || prim == Prim::kConstant ||
+                                prim == Prim::kFused || KeepsElementOrder(graph, node));
+    made[index] = needs_no_group ? CopyNode(builder, node, inputs)[0]
+                                 : AddFusedNode(builder, graph, members, made);
+    return std::vector<Value>{made[index]};
+  };
+  GRAPHC_ASSIGN_OR_RETURN(graph, Rebuild(graph, graph.requirements(), make));
+  return true;
+}
+
+// The operand that a fused dense layer multiplies row by row, if it uses it for nothing else.
+std::optional<ValueId> DenseLayerInput(const Node& fused) {
+  if (PrimOf(fused) != Prim::kFused) return std::nullopt;
+  const Graph& body = *fused.subgraphs[0];
+  const auto matmul = std::ranges::find(body.nodes(), Prim::kMatMul, PrimOf);
+  if (matmul == body.nodes().end() || body.type(matmul->inputs[1]).rank() != 2) return std::nullopt;
+  const int rows = matmul->inputs[0].node;
+  const auto input = std::ranges::find(body.inputs(), rows);
+  if (input == body.inputs().end() || CountUses(body)[rows] != 1) return std::nullopt;
+  return fused.inputs[input - body.inputs().begin()];
+}
+
+}  // namespace
+
+absl::StatusOr<bool> Fuse(Graph& graph) { return Outline(graph, PlanFusion(graph)); }
+
+absl::StatusOr<bool> WrapUnfused(Graph& graph) {
+  return Outline(graph, std::vector<bool>(graph.node_count(), true));
+}
+
+absl::StatusOr<bool> FuseMlp(Graph& graph) {
+  const std::vector<int> uses = CountUses(graph);
+  const auto is_dense = [&](const Node& node) {
+    if (PrimOf(node) != Prim::kFused) return false;
+    const Graph& body = *node.subgraphs[0];
+    return std::ranges::any_of(body.nodes(), [&](const Node& inner) {
+      return PrimOf(inner) == Prim::kMatMul && body.type(inner.inputs[1]).rank() == 2;
+    });
+  };
+  std::vector<bool> stored(graph.node_count(), true);
+  for (const Node& node : graph.nodes()) {
+    const std::optional<ValueId> rows = DenseLayerInput(node);
+    if (rows && uses[rows->node] == 1 && is_dense(graph.producer(*rows)) &&
+        graph.type(*rows).shape.back().is_constant()) {
+      stored[rows->node] = false;
+    }
+  }
+  if (std::ranges::count(stored, false) == 0) return false;
+  return Outline(graph, stored);
+}
+
+}  // namespace graphc

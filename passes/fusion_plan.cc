@@ -1,0 +1,221 @@
+// Fusion goes by class of op, in two sweeps. The first gives each contraction the elementwise ops
+// that follow it. The second goes backwards, and takes a node into its user's kernel if that does
+// not compute its elements more often.
+#include "passes/fusion_plan.h"
+
+#include "ops/primitives.h"
+
+namespace graphc {
+namespace {
+
+// These bound compile time, and how often a row kernel goes over its input again.
+constexpr int kMaxEpilogueNodes = 48;
+constexpr int kMaxKernelNodes = 128;
+constexpr int kMaxKernelReductions = 4;
+
+// How a kernel reads a value, from the most welcoming way to the least.
+enum class Reach : uint8_t {
+  kAligned,   // At the index that the kernel writes.
+  kRow,       // Once for each row that the kernel writes.
+  kOnce,      // Each element at most once, at other indices.
+  kRepeated,  // Perhaps many times. Only what costs nothing may be computed here.
+  kStrided,   // Through a pointer and strides, so only views may stand between.
+  kStored,    // Straight from memory.
+};
+
+struct Use {
+  int kernel;  // The index of the node that the kernel stores.
+  Reach reach;
+  int path = -1;  // For kOnce: the node that last changed the index. Equal paths read alike.
+  bool operator==(const Use&) const = default;
+};
+
+struct KernelLoad {
+  int nodes = 0;
+  int reductions = 0;
+  bool has_contraction = false;
+};
+
+// A depthwise kernel loads vectors of channels, and a padded one points taps at a row of zeros.
+bool NeedsAdjacentChannels(const Node& contraction) {
+  const auto is_padded = [&](std::string_view side) {
+    return std::ranges::any_of(contraction.attrs.GetDims(side), [](const Dim& d) { return d != 0; });
+  };
+  return contraction.attrs.GetInt("groups") > 1 || is_padded("pad_low") || is_padded("pad_high");
+}
+
+class FusionPlanner {
+ public:
+  explicit FusionPlanner(const Graph& graph)
+      : graph_(graph),
+        users_(graph.node_count()),
+        uses_(graph.node_count()),
+        kernels_(graph.node_count()),
+        stored_(graph.node_count()),
+        in_epilogue_(graph.node_count()),
+        generated_(graph.node_count()) {}
+
+  std::vector<bool> Plan() && {
+    for (const GraphOutput& output : graph_.outputs()) stored_[output.value.node] = true;
+    for (int index = 0; index < graph_.node_count(); ++index) {
+      for (const ValueId input : graph_.node(index).inputs) users_[input.node].push_back(index);
+      generated_[index] = IsGenerated(index);
+    }
+    for (int index = 0; index < graph_.node_count(); ++index) {
+      if (IsContraction(PrimAt(index))) GrowEpilogue(index);
+    }
+    for (int index = graph_.node_count() - 1; index >= 0; --index) Place(index);
+    return std::move(stored_);
+  }
+
+ private:
+  Prim PrimAt(int index) const { return PrimOf(graph_.node(index)); }
+  const Shape& ShapeAt(int index) const { return graph_.type({index}).shape; }
+  const Shape& OperandShape(int index) const { return ShapeAt(graph_.node(index).inputs[0].node); }
+
+  // Whether the node needs no memory and next to no work, so that every user may have a copy.
+  bool IsGenerated(int index) const {
+    const Prim prim = PrimAt(index);
+    if (prim == Prim::kIota || prim == Prim::kDimValues) return true;
+    if (ElementCount(ShapeAt(index)) != 1) return false;
+    return prim == Prim::kConstant ||
+           ((IsElementwise(prim) || IsView(prim)) && DependsOnFewGenerated(index));
+  }
+
+  bool DependsOnFewGenerated(int index, int depth = 4) const {
+    return std::ranges::all_of(graph_.node(index).inputs, [&](ValueId input) {
+      return depth > 0 && generated_[input.node] && DependsOnFewGenerated(input.node, depth - 1);
+    });
+  }
+
+  // Any other reshape would put divisions into the indices, and costs nothing once stored.
+  bool IsStridedView(int index) const {
+    if (PrimAt(index) != Prim::kReshape) return IsView(PrimAt(index));
+    const auto without_ones = [](Shape shape) {
+      std::erase(shape, Dim(1));
+      return shape;
+    };
+    return without_ones(ShapeAt(index)) == without_ones(OperandShape(index));
+  }
+
+  bool FitsEpilogue(int index) const {
+    if (in_epilogue_[index]) return false;
+    if (PrimAt(index) != Prim::kReshape) return IsElementwise(PrimAt(index));
+    return !ShapeAt(index).empty() && ShapeAt(index).back() == OperandShape(index).back();
+  }
+
+  // Finds the last node through which all uses of the contraction pass.
+  void GrowEpilogue(int contraction) {
+    std::vector<int> taken = {contraction};
+    size_t kept = 1;
+    std::set<int> waiting;
+    while (!stored_[taken.back()] && taken.size() < kMaxEpilogueNodes) {
+      waiting.insert(users_[taken.back()].begin(), users_[taken.back()].end());
+      if (waiting.empty() || !FitsEpilogue(*waiting.begin())) break;
+      taken.push_back(waiting.extract(waiting.begin()).value());
+      if (waiting.empty() && PrimAt(taken.back()) != Prim::kReshape) kept = taken.size();
+    }
+    taken.resize(kept);
+    for (const int index : taken) in_epilogue_[index] = true;
+    stored_[taken.back()] = true;
+    kernels_[taken.back()].has_contraction = true;
+  }
+
+  bool ReducesOnlyRows(int index) const {
+    return graph_.node(index).attrs.GetInts("axes") == Ints{std::ssize(ShapeAt(index)) - 1};
+  }
+
+  bool CanJoinUsers(int index) const {
+    if (in_epilogue_[index]) return true;
+    const std::vector<Use>& uses = uses_[index];
+    if (uses.empty()) return false;
+    const Reach worst = std::ranges::max(uses, {}, &Use::reach).reach;
+    if (generated_[index]) return worst <= Reach::kRepeated;
+    const auto has_room = [&](const Use& use) { return kernels_[use.kernel].nodes < kMaxKernelNodes; };
+    if (!std::ranges::all_of(uses, has_room)) return false;
+    if (IsStridedView(index)) return worst <= Reach::kStrided;
+    if (uses.size() > 1 || worst > Reach::kOnce) return false;
+    const Prim prim = PrimAt(index);
+    if (IsElementwise(prim)) return true;
+    const KernelLoad& kernel = kernels_[uses[0].kernel];
+    if (kernel.has_contraction) return false;
+    if (prim == Prim::kPad || prim == Prim::kGather) return true;
+    if (prim != Prim::kReduce && prim != Prim::kWindowReduce) return false;
+    if (worst != Reach::kRow) return kernel.reductions == 0;
+    return prim == Prim::kReduce && ReducesOnlyRows(index) &&
+           kernel.reductions < kMaxKernelReductions;
+  }
+
+  bool SpreadsRows(int broadcast, int kernel) const {
+    Shape rows = ShapeAt(kernel);
+    if (rows.empty() || kernels_[kernel].has_contraction) return false;
+    rows.back() = 1;
+    return OperandShape(broadcast) == rows;
+  }
+
+  // How the kernel reads an operand of a node that it reads as `use` says.
+  Use OperandUse(int index, int operand, const Use& use) const {
+    const Node& node = graph_.node(index);
+    const auto with = [&](Reach reach) { return Use{use.kernel, reach}; };
+    const Use moved = use.reach <= Reach::kOnce ? Use{use.kernel, Reach::kOnce, index} : use;
+    switch (PrimOf(node)) {
+      case Prim::kBroadcast:
+        if (use.reach == Reach::kAligned && SpreadsRows(index, use.kernel)) return with(Reach::kRow);
+        return with(std::max(use.reach, Reach::kRepeated));
+      case Prim::kReshape:
+        return in_epilogue_[index] ? use : moved;
+      case Prim::kReduce:
+        return use.reach == Reach::kRow && OperandShape(index) == ShapeAt(use.kernel)
+                   ? with(Reach::kAligned)
+                   : moved;
+      case Prim::kPad:
+      case Prim::kScatter:
+        return operand == 0 ? moved : with(Reach::kRepeated);
+      case Prim::kGather:
+      case Prim::kWindowReduce:
+      case Prim::kArgSort:
+        return with(Reach::kRepeated);
+      case Prim::kMatMul:
+      case Prim::kConv:
+        if (operand == 1) return with(Reach::kRepeated);
+        return with(NeedsAdjacentChannels(node) ? Reach::kStored : Reach::kStrided);
+      default:
+        return IsElementwise(PrimOf(node)) ? use : moved;
+    }
+  }
+
+  void Place(int index) {
+    const Node& node = graph_.node(index);
+    if (stored_[index] || !CanJoinUsers(index)) {
+      stored_[index] = true;
+      // A view that keeps the order is another name for its operand's memory.
+      uses_[index] = {{index, KeepsElementOrder(graph_, node) ? Reach::kStored : Reach::kAligned}};
+    }
+    const bool reduces = PrimOf(node) == Prim::kReduce || PrimOf(node) == Prim::kWindowReduce;
+    for (const Use& use : uses_[index]) {
+      ++kernels_[use.kernel].nodes;
+      kernels_[use.kernel].reductions += reduces;
+      for (int operand = 0; operand < std::ssize(node.inputs); ++operand) {
+        std::vector<Use>& known = uses_[node.inputs[operand].node];
+        const Use next = OperandUse(index, operand, use);
+        // Uses come kernel by kernel, or nearly. A repeat that is missed only costs a fusion.
+        const auto recent = known.end() - std::min<ptrdiff_t>(std::ssize(known), kMaxKernelNodes);
+        if (std::find(recent, known.end(), next) == known.end()) known.push_back(next);
+      }
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<std::vector<int>> users_;
+  std::vector<std::vector<Use>> uses_;
+  std::vector<KernelLoad> kernels_;
+  std::vector<bool> stored_;
+  std::vector<bool> in_epilogue_;
+  std::vector<bool> generated_;
+};
+
+}  // namespace
+
+std::vector<bool> PlanFusion(const Graph& graph) { return FusionPlanner(graph).Plan(); }
+
+}  // namespace graphc

@@ -1,0 +1,39 @@
+// The passes, one to a file. Each says whether it changed the graph. pipeline.cc has their order.
+// All but Expand and RemoveDeadCode need a graph of primitives.
+#ifndef GRAPHC_PASSES_PASSES_H_
+#define GRAPHC_PASSES_PASSES_H_
+
+#include "graph/graph.h"
+
+namespace graphc {
+
+// Replaces every op by primitives, and takes fused nodes apart.
+absl::StatusOr<bool> Expand(Graph& graph);
+// Moves contractions of narrow types to 32 bits, which is what the tiles accumulate in.
+absl::StatusOr<bool> WidenContractions(Graph& graph);
+// Drops the nodes that no output needs. Inputs stay.
+absl::StatusOr<bool> RemoveDeadCode(Graph& graph);
+absl::StatusOr<bool> MergeCommonSubexpressions(Graph& graph);
+// Evaluates what depends on constants and fixed shapes alone.
+absl::StatusOr<bool> FoldConstants(Graph& graph);
+// Algebraic identities that hold for NaN, infinity and signed zero too.
+absl::StatusOr<bool> Simplify(Graph& graph);
+// Folds a constant scale and shift for each channel into the contraction before them.
+absl::StatusOr<bool> FoldBatchNorm(Graph& graph);
+// Moves transposes towards the outputs until they cancel, which leaves a CNN with channels last.
+absl::StatusOr<bool> SinkTransposes(Graph& graph);
+// Gives each convolution the padding and grouping that its kernel is fastest with.
+absl::StatusOr<bool> ShapeConvolutions(Graph& graph);
+
+// After either of these the graph has only inputs, constants, views that need no copy, and fused
+// nodes. The second gives each primitive a fused node of its own.
+absl::StatusOr<bool> Fuse(Graph& graph);
+absl::StatusOr<bool> WrapUnfused(Graph& graph);
+// Joins each chain of fused dense layers into one node, whose subgraph has those layers.
+absl::StatusOr<bool> FuseMlp(Graph& graph);
+
+inline constexpr std::string_view kFusedMlpLabel = "FusedMLP";
+
+}  // namespace graphc
+
+#endif  // GRAPHC_PASSES_PASSES_H_

@@ -1,0 +1,15 @@
+#ifndef GRAPHC_PASSES_PRUNE_H_
+#define GRAPHC_PASSES_PRUNE_H_
+
+#include "graph/graph.h"
+
+namespace graphc {
+
+// The part of a graph that computes `fetches`, which become its outputs. The tensors in `feeds`
+// become inputs. Other inputs stay only if the fetches need their elements or their shape.
+absl::StatusOr<Graph> Prune(const Graph& graph, std::span<const std::string> feeds,
+                            std::span<const std::string> fetches);
+
+}  // namespace graphc
+
+#endif  // GRAPHC_PASSES_PRUNE_H_

@@ -1,0 +1,124 @@
+#include "runtime/run_plan.h"
+
+#include "graph/status.h"
+#include "graph/symbols.h"
+
+namespace graphc {
+namespace {
+
+// A thread with less work than this costs more to call than it saves.
+constexpr int64_t kLeastCyclesPerThread = 6'000;
+// Long launches get several parts for each thread, so that a delayed thread holds up little.
+constexpr int64_t kCyclesPerPart = 150'000;
+constexpr int64_t kMostPartsPerThread = 4;
+constexpr int64_t kMaxArenaBytes = int64_t{1} << 48;
+
+int64_t Knob(const char* name, int64_t value) { const char* s = getenv(name); return s ? atoll(s) : value; }
+
+int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+absl::StatusOr<int64_t> AlignedBytes(const Dim& bytes, const SymbolValues& values) {
+  GRAPHC_ASSIGN_OR_RETURN(const int64_t exact, EvaluateDim(bytes, values));
+  if (exact < 0 || exact > kMaxArenaBytes) {
+    return absl::ResourceExhaustedError(absl::StrCat("a buffer of ", exact, " bytes is too large"));
+  }
+  return DivideUp(exact, kBufferAlignment) * kBufferAlignment;
+}
+
+// Picks the cut with the least work for the busiest thread, counting input that is read twice.
+void CutGrid(const Launch& launch, int64_t cycles, int threads, LaunchPlan& plan) {
+  const int64_t busy = std::min<int64_t>(threads, cycles / kLeastCyclesPerThread);
+  if (busy < 2 || plan.rows == 0 || plan.columns == 0) return;
+  const int64_t parts = busy * std::clamp<int64_t>(cycles / busy / kCyclesPerPart, 1, Knob("K_PARTS", kMostPartsPerThread));
+  // Reading an element from afar takes about as long as this many products with it.
+  constexpr double kReadCost = 8;
+  double best = 0;
+  for (int64_t row_parts = std::min(parts, plan.rows); row_parts >= 1; --row_parts) {
+    const int64_t column_parts = std::min(DivideUp(parts, row_parts), plan.columns);
+    const double height = static_cast<double>(plan.rows) / row_parts;
+    const double width = static_cast<double>(plan.columns) / column_parts;
+    double cost = DivideUp(row_parts * column_parts, busy) * height * width;
+    if (parts == busy) cost = static_cast<double>(DivideUp(row_parts * column_parts, busy)) * DivideUp(plan.rows, row_parts) * DivideUp(plan.columns, column_parts);
+    if (launch.column_weight > 0) {
+      cost *= 1 + kReadCost / (height * launch.row_weight) + kReadCost / (width * launch.column_weight);
+    } else {
+      cost *= 1 + 0.01 * column_parts;
+    }
+    if (best == 0 || cost < best) {
+      best = cost;
+      plan.row_parts = row_parts;
+      plan.column_parts = column_parts;
+    }
+  }
+}
+
+// With too few rows for each thread, it is better to share out each layer's weights.
+int64_t CountBlocks(const Step& step, const StepPlan& plan, int threads) {
+  if (step.block_rows == 0 || !Knob("K_CHAIN", 1)) return 0;
+  const int64_t rows = plan.launches[0].rows;
+  const bool parallel = std::ranges::any_of(plan.launches, [](const LaunchPlan& launch) {
+    return launch.row_parts * launch.column_parts > 1;
+  });
+  const int64_t busy = parallel ? threads : 1;
+  if (2 * rows < busy * step.block_rows || rows < busy) return 0;
+  return std::min(busy * DivideUp(rows, busy * step.block_rows), rows / busy * busy);
+}
+
+absl::StatusOr<SymbolValues> BindFeeds(const Executable& executable,
+                                       std::span<const Tensor* const> feeds) {
+  SymbolValues values;
+  for (size_t i = 0; i < feeds.size(); ++i) LearnSymbols(executable.inputs[i].type, *feeds[i], values);
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const Port& input = executable.inputs[i];
+    GRAPHC_RETURN_IF_ERROR(CheckFeed(input.name, input.type, *feeds[i], values));
+  }
+  for (const Requirement& requirement : executable.requirements) {
+    GRAPHC_RETURN_IF_ERROR(CheckRequirement(requirement, values));
+  }
+  return values;
+}
+
+absl::Status PlanSteps(const Executable& executable, const SymbolValues& values, int threads,
+                       RunPlan& plan) {
+  for (const Step& step : executable.steps) {
+    StepPlan& step_plan = plan.steps.emplace_back();
+    for (const Launch& launch : step.launches) {
+      LaunchPlan& grid = step_plan.launches.emplace_back();
+      GRAPHC_ASSIGN_OR_RETURN(grid.rows, EvaluateDim(launch.rows, values));
+      GRAPHC_ASSIGN_OR_RETURN(grid.columns, EvaluateDim(launch.columns, values));
+      CutGrid(launch, launch.cycles.Evaluate(values).value_or(INT64_MAX), threads, grid);
+      GRAPHC_ASSIGN_OR_RETURN(const int64_t scratch, AlignedBytes(launch.scratch_bytes, values));
+      plan.scratch_bytes = std::max(plan.scratch_bytes, scratch);
+    }
+    step_plan.blocks = CountBlocks(step, step_plan, threads);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<RunPlan> PlanRun(const Executable& executable, std::span<const Tensor* const> feeds,
+                                int threads) {
+  GRAPHC_ASSIGN_OR_RETURN(const SymbolValues values, BindFeeds(executable, feeds));
+  RunPlan plan;
+  for (const std::string& symbol : executable.symbols) {
+    GRAPHC_ASSIGN_OR_RETURN(plan.symbols.emplace_back(), EvaluateDim(Dim::Symbol(symbol), values));
+  }
+  for (const Port& output : executable.outputs) {
+    GRAPHC_ASSIGN_OR_RETURN(plan.output_sizes.emplace_back(), EvaluateShape(output.type.shape, values));
+  }
+  Ints ends;
+  for (const ArenaBuffer& buffer : executable.arena) {
+    int64_t offset = 0;
+    for (const int below : buffer.below) offset = std::max(offset, ends[below]);
+    GRAPHC_ASSIGN_OR_RETURN(const int64_t bytes, AlignedBytes(buffer.bytes, values));
+    GRAPHC_ASSIGN_OR_RETURN(ends.emplace_back(), AlignedBytes(offset + bytes, values));
+    plan.buffer_offsets.push_back(offset);
+    plan.scratch_offset = std::max(plan.scratch_offset, ends.back());
+  }
+  GRAPHC_RETURN_IF_ERROR(PlanSteps(executable, values, threads, plan));
+  plan.arena_bytes = plan.scratch_offset + threads * plan.scratch_bytes;
+  return plan;
+}
+
+}  // namespace graphc

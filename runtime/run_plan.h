@@ -1,0 +1,39 @@
+// An executable's sizes, offsets and division of work for one set of feed shapes.
+#ifndef GRAPHC_RUNTIME_RUN_PLAN_H_
+#define GRAPHC_RUNTIME_RUN_PLAN_H_
+
+#include "codegen/executable.h"
+
+namespace graphc {
+
+// A launch's grid, cut into row_parts by column_parts pieces.
+struct LaunchPlan {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t row_parts = 1;
+  int64_t column_parts = 1;
+};
+
+struct StepPlan {
+  std::vector<LaunchPlan> launches;
+  // If not 0, the rows are cut into this many blocks, each of which goes through all launches.
+  int64_t blocks = 0;
+};
+
+struct RunPlan {
+  Ints symbols;
+  std::vector<Ints> output_sizes;
+  Ints buffer_offsets;
+  int64_t scratch_offset = 0;  // Each thread has `scratch_bytes` from here on.
+  int64_t scratch_bytes = 0;
+  int64_t arena_bytes = 0;
+  std::vector<StepPlan> steps;
+};
+
+// Checks the feeds, one for each input, and all that the graph requires of their sizes.
+absl::StatusOr<RunPlan> PlanRun(const Executable& executable, std::span<const Tensor* const> feeds,
+                                int threads);
+
+}  // namespace graphc
+
+#endif  // GRAPHC_RUNTIME_RUN_PLAN_H_

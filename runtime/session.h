@@ -1,0 +1,97 @@
+// Compiles a graph once and runs it many times.
+//
+//   GRAPHC_ASSIGN_OR_RETURN(Graph graph, LoadModel("model.onnx"));
+//   GRAPHC_ASSIGN_OR_RETURN(Session session, Session::Create(graph, {.threads = 2}));
+//   GRAPHC_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, session.Run({{"image", image}}));
+//
+// Any number of threads may use one Session or Callable at once.
+#ifndef GRAPHC_RUNTIME_SESSION_H_
+#define GRAPHC_RUNTIME_SESSION_H_
+
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace graphc {
+
+enum class Target : uint8_t { kCpu, kCuda };
+
+struct CompileOptions {
+  Target target = Target::kCpu;  // CUDA has no back end yet, and gives Unimplemented.
+  SymbolValues dims;             // Open dimensions to fix, which gives exact-size code.
+  bool optimize = true;          // False runs no optional pass.
+  // The executable's outputs. Empty means the graph's own.
+  std::vector<std::string> fetches;
+};
+
+struct SessionOptions {
+  int threads = 0;  // 0 means one for each CPU that the process may use.
+  CompileOptions compile;
+};
+
+using Feeds = std::vector<std::pair<std::string, Tensor>>;
+
+// One set of feeds and fetches, ready to run with no look-up by name. It may outlive its Session.
+class Callable {
+ public:
+  // `feeds` are in the order given to Session::Prepare. A tensor already in `outputs` is reused if
+  // it has the right type and no copy of it exists, so a loop at fixed shapes allocates nothing.
+  // After a failure the elements of `outputs` are unspecified.
+  absl::Status Run(std::span<const Tensor> feeds, std::vector<Tensor>& outputs) const;
+
+  // The working memory of one run on these feeds, in bytes.
+  absl::StatusOr<int64_t> ArenaBytes(std::span<const Tensor> feeds) const;
+
+ private:
+  friend class Session;
+  struct State;
+  explicit Callable(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  std::shared_ptr<const State> state_;
+};
+
+class Session {
+ public:
+  // Compiles the graph's outputs, or `options.compile.fetches`.
+  static absl::StatusOr<Session> Create(const Graph& graph, const SessionOptions& options = {});
+  // Opens a .gcx file. Its feeds and outputs are fixed, and it cannot be extended.
+  static absl::StatusOr<Session> Load(const std::string& path, const SessionOptions& options = {});
+
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  // Adds the nodes and outputs of `extension`. An input of it that has the name of an existing
+  // tensor stands for that tensor. On failure the session is unchanged.
+  absl::Status Extend(const Graph& extension);
+
+  // Gives the tensors named in `fetches`, in that order, or with no fetches and no targets the graph's outputs.
+  // `targets` are computed but not returned. Any tensor may be fed, and an input that the fetches
+  // do not need may be left out. A new set of fetches or of fed inner tensors compiles once.
+  absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds,
+                                          const std::vector<std::string>& fetches = {},
+                                          const std::vector<std::string>& targets = {}) const;
+
+  absl::StatusOr<Callable> Prepare(const std::vector<std::string>& feeds,
+                                   const std::vector<std::string>& fetches = {},
+                                   const std::vector<std::string>& targets = {}) const;
+
+ private:
+  struct State;
+  explicit Session(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+// Compiles for this machine's CPU and writes a .gcx file. A failure leaves `path` as it was.
+absl::Status CompileToFile(const Graph& graph, const std::string& path,
+                           const CompileOptions& options = {});
+
+// The graph as the back end would get it: primitives, grouped into fused nodes.
+absl::StatusOr<Graph> OptimizedGraph(const Graph& graph, const CompileOptions& options = {});
+
+}  // namespace graphc
+
+#endif  // GRAPHC_RUNTIME_SESSION_H_

@@ -1,0 +1,69 @@
+#ifndef GRAPHC_RUNTIME_THREAD_POOL_H_
+#define GRAPHC_RUNTIME_THREAD_POOL_H_
+
+#include <atomic>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+namespace graphc {
+
+// Workers that help one run at a time. They spin while it lasts, since its steps are microseconds
+// apart, and sleep soon after it ends.
+class ThreadPool {
+ public:
+  using Work = absl::FunctionRef<void(int64_t part, int thread)>;
+
+  // `threads` counts the caller's own.
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  int threads() const { return static_cast<int>(shares_.size()); }
+
+  // The use of the workers for one run. If another run has them, the caller works alone.
+  class Lease {
+   public:
+    explicit Lease(ThreadPool& pool) : pool_(pool) {}
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    // Whether the workers are this run's. It takes them if they are free.
+    bool Acquire();
+    // Returns when all parts are done. The caller is thread 0.
+    void ForEach(int64_t parts, Work work);
+
+   private:
+    ThreadPool& pool_;
+    bool held_ = false;
+  };
+
+ private:
+  static constexpr size_t kCacheLine = 128;
+
+  // A thread starts on the same range of parts each time, whose data its cache may still hold.
+  struct alignas(kCacheLine) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+
+  void Serve(int thread);
+  void AwaitWork(uint32_t seen);
+  void Drain(Work work, int thread);
+
+  std::vector<Share> shares_;
+  alignas(kCacheLine) std::atomic<uint32_t> epoch_ = 0;
+  std::atomic<const Work*> work_ = nullptr;
+  std::atomic<bool> leased_ = false;
+  std::atomic<bool> stopping_ = false;
+  alignas(kCacheLine) std::atomic<int> helping_ = 0;
+  std::atomic<int> sleeping_ = 0;
+  std::vector<std::jthread> workers_;
+};
+
+}  // namespace graphc
+
+#endif  // GRAPHC_RUNTIME_THREAD_POOL_H_
