@@ -1,0 +1,201 @@
+#include "tests/codegen/trial.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "graph/status.h"
+#include "graph/symbols.h"
+#include "ops/reference.h"
+#include "passes/pipeline.h"
+#include "runtime/executor.h"
+
+namespace graphc {
+namespace {
+
+std::optional<int> NumberFromEnvironment(const char* name) {
+  const char* text = std::getenv(name);
+  int number = 0;
+  return text != nullptr && absl::SimpleAtoi(text, &number) ? std::optional(number) : std::nullopt;
+}
+
+// A copy that ends where an unreadable page starts, so that a kernel cannot read past it unnoticed.
+Tensor BeforeGuardPage(const Tensor& tensor) {
+  const size_t page = getpagesize();
+  const size_t usable = (tensor.byte_size() / page + 1) * page;
+  void* pages =
+      mmap(nullptr, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) FAIL("cannot map a feed");
+  const std::shared_ptr<void> owner(pages, [=](void* start) { munmap(start, usable + page); });
+  std::byte* end = static_cast<std::byte*>(pages) + usable;
+  mprotect(end, page, PROT_NONE);
+  std::byte* start = std::copy_backward(tensor.data(), tensor.data() + tensor.byte_size(), end);
+  return Must(Tensor::Wrap(tensor.dtype(), tensor.sizes(), start, owner));
+}
+
+CpuTarget ImitatedOnHost(const CpuTarget& wanted) {
+  CpuTarget target = wanted;
+  if (!wanted.RunsOnHost()) target.instructions = Must(CpuTarget::Host()).instructions;
+  return target;
+}
+
+// Test tensors are too small to be worth sharing out, so this overstates the work.
+Executable WithEveryLaunchCut(Executable executable) {
+  for (Step& step : executable.steps) {
+    for (Launch& launch : step.launches) launch.cycles = INT32_MAX;
+  }
+  return executable;
+}
+
+double UsualTolerance(DType dtype) {
+  if (IsHalf(dtype)) return dtype == DType::kF16 ? 4e-3 : 3e-2;
+  return dtype == DType::kF32 ? 2e-5 : 1e-12;
+}
+
+std::string ListNodes(const Graph& graph, const std::string& indent = "") {
+  std::string text;
+  for (const Node& node : graph.nodes()) {
+    absl::StrAppend(&text, indent, node.name, ": ", node.types[0], " = ", node.op->name);
+    for (const ValueId input : node.inputs) absl::StrAppend(&text, " ", graph.TensorName(input));
+    for (const auto& [name, value] : node.attrs) {
+      absl::StrAppend(&text, " ", name, "=", AttrToString(value));
+    }
+    text += "\n";
+    for (const auto& subgraph : node.subgraphs) text += ListNodes(*subgraph, indent + "  ");
+  }
+  return text;
+}
+
+}  // namespace
+
+TrialSetup::TrialSetup(int seed)
+    : instructions(static_cast<InstructionSet>(seed % 3)),
+      optimize(seed % 4 != 3),
+      open_sizes((seed + seed / 4) % 2 == 1),
+      l2_cache_bytes(seed % 7 < 2 ? 16 << 10 : 512 << 10) {}
+
+std::string TrialSetup::ToString() const {
+  return absl::StrCat(CpuTarget::For(instructions).feature(), optimize ? "" : ", not optimised");
+}
+
+int64_t Trial::Between(int64_t low, int64_t high) {
+  return low + static_cast<int64_t>(rng() % (high - low + 1));
+}
+
+Ints Trial::Permutation(int rank) {
+  Ints order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  for (int i = 1; i < rank; ++i) std::swap(order[i], order[Between(0, i)]);
+  return order;
+}
+
+Dim Trial::Size(int64_t value) {
+  if (!setup.open_sizes || OneIn(3)) return value;
+  const std::string name = absl::StrCat("n", symbols_.size());
+  symbols_[name] = value;
+  // This feed settles the symbol, however the graph goes on to use it.
+  return Feed(DType::kU8, {Dim::Symbol(name)}).dim(0);
+}
+
+Dim Trial::AnySize(int64_t most) {
+  if (OneIn(30)) return Size(0);
+  const int64_t special = Pick({1, 1, 2, 3, 4, 7, 8, 13, 16, 17, 24, 31, 32, 33, 48, 64, 67, 131});
+  return Size(special <= most ? special : Between(1, most));
+}
+
+Shape Trial::AnyShape(int rank, int64_t most_elements) {
+  Shape shape(rank);
+  for (const int64_t axis : Permutation(rank)) {
+    const auto fair_share = static_cast<int64_t>(std::pow(most_elements, 1.0 / rank--));
+    shape[axis] = AnySize(std::min(3 * fair_share, most_elements));
+    most_elements =
+        std::max<int64_t>(most_elements / std::max<int64_t>(ValueOf(shape[axis]), 1), 2);
+  }
+  return shape;
+}
+
+Ints Trial::SizesOf(const Shape& shape) const { return Must(EvaluateShape(shape, symbols_)); }
+
+Value Trial::Feed(const Tensor& tensor, Shape shape) {
+  feeds_.push_back(BeforeGuardPage(tensor));
+  return builder.Input(absl::StrCat("x", feeds_.size()), {tensor.dtype(), std::move(shape)});
+}
+
+Value Trial::Feed(DType dtype, const Shape& shape) {
+  return Feed(RandomTensor(dtype, SizesOf(shape), rng), shape);
+}
+
+Value Trial::Weights(DType dtype, const Shape& shape) {
+  const std::optional<Ints> sizes = StaticSizes(shape);
+  return sizes ? builder.Constant(RandomTensor(dtype, *sizes, rng)) : Feed(dtype, shape);
+}
+
+void Trial::Expect(Value value, std::optional<double> tolerance) {
+  ExpectBy(value, [tolerance](const Tensor& actual, const Tensor& expected) {
+    CheckClose(actual, expected, tolerance.value_or(UsualTolerance(expected.dtype())));
+  });
+}
+
+void Trial::ExpectBy(Value value, Comparison comparison) {
+  outputs_.push_back(value);
+  comparisons_.push_back(std::move(comparison));
+}
+
+Executable Trial::Check() {
+  INFO("seed " << seed << ", " << setup.ToString() << ", "
+               << absl::StrJoin(symbols_, " ", absl::PairFormatter("=")));
+  const Graph graph = Must(builder.Build(outputs_));
+  const Tensors expected = Must(EvaluateGraph(graph, feeds_));
+  const bool alone = NumberFromEnvironment("GRAPHC_TEST_SEED").has_value();
+  INFO((alone ? ListNodes(graph) : "GRAPHC_TEST_SEED shows the graph"));
+  const Graph lowered = Must(RunPasses(graph, {.optimize = setup.optimize, .verify = true}));
+  INFO((alone ? "became\n" + ListNodes(lowered) : ""));
+  CpuTarget target = CpuTarget::For(setup.instructions);
+  target.l2_cache_bytes = setup.l2_cache_bytes;
+  if (!target.RunsOnHost()) Must(Compile(lowered, target));
+  Executable executable = Must(Compile(lowered, ImitatedOnHost(target)));
+  for (const int threads : {1, 3}) {
+    const Tensors actual = Must(RunExecutable(WithEveryLaunchCut(executable), feeds_, threads));
+    for (size_t i = 0; i < expected.size(); ++i) {
+      INFO("output " << graph.outputs()[i].name << " on " << threads << " threads");
+      comparisons_[i](actual.at(i), expected[i]);
+    }
+  }
+  return executable;
+}
+
+void ForEachTrial(int count, const std::function<void(Trial&)>& build) {
+  const std::optional<int> only = NumberFromEnvironment("GRAPHC_TEST_SEED");
+  const int end =
+      only ? *only + 1 : count * NumberFromEnvironment("GRAPHC_TEST_ROUNDS").value_or(1);
+  for (int seed = only.value_or(0); seed < end; ++seed) {
+    // In a section of its own, a failure leaves the other seeds to run.
+    DYNAMIC_SECTION("seed " << seed) {
+      Trial trial(seed);
+      build(trial);
+      trial.Check();
+    }
+  }
+}
+
+absl::StatusOr<Tensors> RunExecutable(Executable executable, const Tensors& feeds, int threads) {
+  GRAPHC_ASSIGN_OR_RETURN(
+      const auto executor,
+      Executor::Load(std::move(executable), std::make_shared<ThreadPool>(threads)));
+  std::vector<int> order(feeds.size());
+  std::iota(order.begin(), order.end(), 0);
+  Tensors outputs;
+  GRAPHC_RETURN_IF_ERROR(executor->Run(feeds, order, outputs));
+  // The second run meets a used arena, and outputs in which an element that it misses will show.
+  for (Tensor& output : outputs) std::fill_n(output.data(), output.byte_size(), std::byte{0x5b});
+  GRAPHC_RETURN_IF_ERROR(executor->Run(feeds, order, outputs));
+  return outputs;
+}
+
+}  // namespace graphc
