@@ -21,6 +21,12 @@ Value WithBroadcast(Prim prim, std::vector<Value> operands) {
   return AddPrimitive(prim, operands);
 }
 
+// For a formula whose fractions an integer type would silently truncate.
+Value RequireFloats(Value x, std::string_view op) {
+  if (!x.ok() || IsFloat(x.dtype())) return x;
+  return x.builder()->Fail(Invalid(op, " takes only floats, not ", x.type()));
+}
+
 }  // namespace
 
 Value Iota(GraphBuilder& builder, Shape shape, int64_t axis) {
@@ -101,11 +107,16 @@ Value Bitcast(Value x, DType dtype) {
 }
 
 Value Relu(Value x) { return Max(x, ScalarLike(x, 0)); }
-Value LeakyRelu(Value x, double slope) { return Select(Less(x, ScalarLike(x, 0)), x * slope, x); }
 Value Silu(Value x) { return x * Sigmoid(x); }
 Value Gelu(Value x) { return x * 0.5 * (Erf(x * (1 / std::numbers::sqrt2)) + 1); }
 
+Value LeakyRelu(Value x, double slope) {
+  x = RequireFloats(x, "LeakyRelu");
+  return Select(Less(x, ScalarLike(x, 0)), x * slope, x);
+}
+
 Value HardSwish(Value x) {
+  x = RequireFloats(x, "HardSwish");
   return x * Clamp(x * (1.0 / 6) + 0.5, ScalarLike(x, 0), ScalarLike(x, 1));
 }
 

@@ -55,8 +55,11 @@ Value ArgExtreme(Value x, Combiner combiner, int64_t axis, bool keep_dims) {
                    keep_dims);
 }
 
-// A sum of 16-bit floats can overflow although their mean does not.
-Value WidenHalf(Value x) { return IsHalf(x.dtype()) ? Cast(x, DType::kF32) : x; }
+// In a narrow type, the sum or the count can overflow although the mean does not.
+Value WidenForMean(Value x) {
+  if (IsHalf(x.dtype())) return Cast(x, DType::kF32);
+  return IsInteger(x.dtype()) && ByteWidth(x.dtype()) < 8 ? Cast(x, DType::kI64) : x;
+}
 
 }  // namespace
 
@@ -93,7 +96,7 @@ Value ReduceMean(Value x, Ints axes, bool keep_dims) {
   if (!x.ok()) return x;
   Dim count = 1;
   for (const int64_t axis : axes) count *= x.dim(axis);
-  const Value sum = ReduceSum(WidenHalf(x), axes, kKeepDims);
+  const Value sum = ReduceSum(WidenForMean(x), axes, kKeepDims);
   const Value mean = Cast(sum / DimValue(*x.builder(), count, sum.dtype()), x.dtype());
   return keep_dims ? mean : Squeeze(mean, axes);
 }
@@ -128,7 +131,7 @@ Value MaxPool(Value x, Ints sizes, Window window, Layout layout) {
 }
 
 Value AveragePool(Value x, Ints sizes, Window window, bool count_padding, Layout layout) {
-  const Value sum = Pool(WidenHalf(x), Combiner::kSum, sizes, window, layout);
+  const Value sum = Pool(WidenForMean(x), Combiner::kSum, sizes, window, layout);
   if (!sum.ok()) return sum;
   const auto is_zero = [](const Dim& dim) { return dim == 0; };
   const bool padded = !std::ranges::all_of(window.pad_low, is_zero) ||

@@ -1,5 +1,6 @@
 #include "ops/reference.h"
 
+#include "graph/symbols.h"
 #include "ops/reference_kernels.h"
 
 namespace graphc {
@@ -54,16 +55,6 @@ absl::StatusOr<Tensor> Evaluate(const Node& node, std::span<const Tensor> operan
 }
 
 }  // namespace
-
-absl::StatusOr<Ints> EvaluateShape(const Shape& shape, const SymbolValues& symbols) {
-  Ints sizes;
-  for (const Dim& dim : shape) {
-    const std::optional<int64_t> size = dim.Evaluate(symbols);
-    if (!size) return Invalid("the dimension ", dim, " has no value or is too large");
-    sizes.push_back(*size);
-  }
-  return sizes;
-}
 
 absl::StatusOr<Ints> Call::Dims(std::string_view attribute) const {
   return EvaluateShape(node.attrs.GetDims(attribute), symbols);

@@ -1,6 +1,7 @@
 #include <map>
 #include <set>
 
+#include "graph/symbols.h"
 #include "ops/reference.h"
 #include "ops/reference_kernels.h"
 
@@ -9,12 +10,6 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
-absl::Status FeedMismatch(const Node& input, const Tensor& feed, std::string_view detail = "") {
-  return Invalid("input '", input.name, "' is ", input.types[0], " but was fed ", feed.type(),
-                 detail);
-}
-
-// A symbol takes its value from the first dimension that is just that symbol.
 absl::StatusOr<SymbolValues> BindSymbols(const Graph& graph, std::span<const Tensor> feeds,
                                          SymbolValues symbols) {
   if (feeds.size() != graph.inputs().size()) {
@@ -22,46 +17,16 @@ absl::StatusOr<SymbolValues> BindSymbols(const Graph& graph, std::span<const Ten
                    " feeds");
   }
   for (size_t i = 0; i < feeds.size(); ++i) {
+    LearnSymbols(graph.type({graph.inputs()[i]}), feeds[i], symbols);
+  }
+  for (size_t i = 0; i < feeds.size(); ++i) {
     const Node& input = graph.node(graph.inputs()[i]);
-    const TensorType& type = input.types[0];
-    if (feeds[i].dtype() != type.dtype || feeds[i].rank() != type.rank()) {
-      return FeedMismatch(input, feeds[i]);
-    }
-    for (int axis = 0; axis < type.rank(); ++axis) {
-      if (const auto name = type.shape[axis].AsSymbol()) {
-        symbols.emplace(*name, feeds[i].sizes()[axis]);
-      }
-    }
+    GRAPHC_RETURN_IF_ERROR(CheckFeed(input.name, input.types[0], feeds[i], symbols));
+  }
+  for (const Requirement& requirement : graph.requirements()) {
+    GRAPHC_RETURN_IF_ERROR(CheckRequirement(requirement, symbols));
   }
   return symbols;
-}
-
-absl::Status CheckFeedSizes(const Node& input, const Tensor& feed, const SymbolValues& symbols) {
-  for (int axis = 0; axis < feed.rank(); ++axis) {
-    const Dim& dim = input.types[0].shape[axis];
-    const std::optional<int64_t> size = dim.Evaluate(symbols);
-    if (size == feed.sizes()[axis]) continue;
-    if (dim.is_constant()) return FeedMismatch(input, feed);
-    if (size) return FeedMismatch(input, feed, absl::StrCat(", and ", dim, " is ", *size));
-    return FeedMismatch(input, feed, absl::StrCat(", and the feeds do not determine ", dim));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckRequirement(const Requirement& requirement, const SymbolValues& symbols) {
-  const std::optional<int64_t> value = requirement.value.Evaluate(symbols);
-  if (value && (requirement.kind == Requirement::Kind::kZero ? *value == 0 : *value >= 0)) {
-    return absl::OkStatus();
-  }
-  std::string message = requirement.message;
-  std::set<std::string> names;
-  requirement.value.CollectSymbols(names);
-  for (const std::string& name : names) {
-    const auto found = symbols.find(name);
-    absl::StrAppend(&message, "; ", name, " is ",
-                    found == symbols.end() ? "unknown" : absl::StrCat(found->second));
-  }
-  return Invalid(message);
 }
 
 absl::StatusOr<Graph> ExpansionOf(const Graph& graph, const Node& node) {
@@ -139,13 +104,7 @@ absl::StatusOr<Tensors> RunGraph(const Graph& graph, std::span<const Tensor> fee
                                  const SymbolValues& outer_symbols) {
   GRAPHC_ASSIGN_OR_RETURN(const SymbolValues symbols, BindSymbols(graph, feeds, outer_symbols));
   std::map<int, Tensors> values;
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    GRAPHC_RETURN_IF_ERROR(CheckFeedSizes(graph.node(graph.inputs()[i]), feeds[i], symbols));
-    values[graph.inputs()[i]] = {feeds[i]};
-  }
-  for (const Requirement& requirement : graph.requirements()) {
-    GRAPHC_RETURN_IF_ERROR(CheckRequirement(requirement, symbols));
-  }
+  for (size_t i = 0; i < feeds.size(); ++i) values[graph.inputs()[i]] = {feeds[i]};
   std::vector<ValueId> outputs;
   for (const GraphOutput& output : graph.outputs()) outputs.push_back(output.value);
   const auto order = NodesBehind(graph, outputs, [](const Node&) { return true; });

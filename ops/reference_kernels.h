@@ -41,8 +41,6 @@ absl::StatusOr<Tensor> ArgSort(const Call& call);
 absl::StatusOr<Tensor> MatMul(const Call& call);
 absl::StatusOr<Tensor> Conv(const Call& call);
 
-absl::StatusOr<Ints> EvaluateShape(const Shape& shape, const SymbolValues& symbols);
-
 // Of the sizes from `first` up to `last`, which by default is the end.
 int64_t Product(const Ints& sizes, size_t first = 0, size_t last = kMaxRank);
 Ints RowMajorStrides(const Ints& sizes);

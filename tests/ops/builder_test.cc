@@ -59,8 +59,7 @@ TEST_CASE_METHOD(OpFixture, "Two open dimensions broadcast to their maximum") {
   const Tensor two = F32Tensor({2}, {1, 2});
   CheckClose(Must(Evaluate(sum, {two, two})), F32Tensor({2}, {2, 4}));
   CheckClose(Must(Evaluate(sum, {F32Tensor({1}, {10}), two})), F32Tensor({2}, {11, 12}));
-  CheckFails(Evaluate(sum, {two, F32Tensor({3}, {1, 2, 3})}),
-             {"Broadcast", "rows is 2", "other is 3"});
+  CheckFails(Evaluate(sum, {two, F32Tensor({3}, {1, 2, 3})}), {"Broadcast", "rows=2", "other=3"});
   CHECK(Must(BroadcastShapes({kRows, 1}, {4, 1, kOther})) == Shape{4, kRows, kOther});
   CHECK(Must(BroadcastShapes({kRows}, {4})) == Shape{4});
 }
@@ -77,8 +76,8 @@ TEST_CASE_METHOD(OpFixture, "EvaluateGraph checks its feeds") {
   CheckFails(Evaluate(head, {zeros({3, 1}, kI32), zeros({4})}), {"'x'", "f32[rows,1]", "i32[3,1]"});
   CheckFails(Evaluate(head, {zeros({3}), zeros({4})}), {"'x'", "f32[3]"});
   CheckFails(Evaluate(head, {zeros({3, 2}), zeros({4})}), {"'x'", "f32[3,2]"});
-  CheckFails(Evaluate(head, {zeros({3, 1}), zeros({3})}), {"'y'", "rows+1 is 4"});
-  CheckFails(Evaluate(head, {zeros({1, 1}), zeros({2})}), {"Slice", "rows is 1"});
+  CheckFails(Evaluate(head, {zeros({3, 1}), zeros({3})}), {"'y'", "rows+1", "rows=3"});
+  CheckFails(Evaluate(head, {zeros({1, 1}), zeros({2})}), {"Slice", "rows=1"});
 }
 
 TEST_CASE_METHOD(OpFixture, "A fused node runs its subgraph with the outer symbols") {

@@ -183,6 +183,8 @@ TEST_CASE_METHOD(OpFixture, "Elementwise errors name the op and the types") {
   ExpectError(Not(Vector({1})), {"node 'Not'", "integers or bools"});
   ExpectError(Select(Vector({1}), Vector({1}), Vector({1})), {"node 'Select'", "bool"});
   ExpectError(Bitcast(Vector({1}), kI64), {"node 'Bitcast'", "f32 as i64"});
+  ExpectError(HardSwish(Vector({1}, kI32)), {"HardSwish", "only floats", "i32[1]"});
+  ExpectError(LeakyRelu(Vector({1}, kI8), 0.1), {"LeakyRelu", "only floats", "i8[1]"});
 }
 
 }  // namespace

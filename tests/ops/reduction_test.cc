@@ -37,6 +37,21 @@ TEST_CASE_METHOD(OpFixture, "Reductions at the edges") {
   Expect(ReduceMin(IntVector(kBool, {1, 0}), {0}), {}, {0}, kBool);
 }
 
+TEST_CASE_METHOD(OpFixture, "A mean of integers does not wrap") {
+  for (const auto& [t, large] : {std::pair{kI8, -126.0},
+                                 {kU8, 250.0},
+                                 {kI16, 32760.0},
+                                 {kU16, 65530.0},
+                                 {kI32, 2147483640.0}}) {
+    const Value x = Make(t, {1, 1, 3}, {large, large + 2, large + 4});
+    Expect(ReduceMean(x, {2}), {1, 1}, {large + 2}, t);
+    Expect(AveragePool(x, {2}, {.pad_low = {1}}, /*count_padding=*/false), {1, 1, 3},
+           {large, large + 1, large + 3}, t);
+  }
+  // Nor does the count.
+  Expect(ReduceMean(Vector(Floats(256, 3), kU8), {0}), {}, {3}, kU8);
+}
+
 TEST_CASE_METHOD(OpFixture, "An empty reduction gives the identity") {
   struct Limits {
     DType dtype;
