@@ -22,8 +22,9 @@ struct EntryHeader {
 };
 
 uint64_t EntryChecksum(const KernelCode& code) {
+  const std::array<int64_t, 2> fields = {code.entry, code.alignment};
   return XXH3_64bits_withSeed(code.bytes.data(), code.bytes.size(),
-                              (static_cast<uint64_t>(code.entry) << 16) ^ code.alignment);
+                              XXH3_64bits(fields.data(), sizeof(fields)));
 }
 
 std::optional<KernelCode> ReadEntry(const std::string& path) {
