@@ -47,8 +47,9 @@ class Scheduler {
         storage_[index].constant = &node.attrs.GetTensor("value");
       } else if (PrimOf(node) == Prim::kFused) {
         const auto output = output_of.find(index);
-        storage_[index].buffer = output == output_of.end() ? NewArenaBuffer(node.types[0].ByteSize())
-                                                           : BufferRef{Space::kOutput, output->second};
+        storage_[index].buffer = output == output_of.end()
+                                     ? NewArenaBuffer(node.types[0].ByteSize())
+                                     : BufferRef{Space::kOutput, output->second};
         GRAPHC_RETURN_IF_ERROR(WithContext(AddStep(node, storage_[index].buffer), node.Describe()));
       } else if (PrimOf(node) != Prim::kInput) {
         storage_[index] = storage_[node.inputs[0].node];
@@ -68,7 +69,7 @@ class Scheduler {
     executable_.architecture = target_.architecture();
     executable_.cpu_features = {std::string(target_.feature())};
     executable_.requirements = graph_.requirements();
-    // Passes may have dropped the last node that a size in a requirement or a kernel came from.
+    // A symbol that only an input has may be one that no feed gives away, and no kernel needs.
     std::set<std::string> symbols;
     for (const Node& node : graph_.nodes()) {
       if (!node.op->is_input) CollectSymbols(node, symbols);
@@ -117,8 +118,8 @@ class Scheduler {
   }
 
   BufferRef WeightBuffer(const Tensor& tensor) {
-    const auto [entry, is_new] = weight_index_.try_emplace({tensor.data(), tensor.byte_size()},
-                                                           executable_.weights.size());
+    const auto [entry, is_new] =
+        weight_index_.try_emplace({tensor.data(), tensor.byte_size()}, executable_.weights.size());
     if (is_new) executable_.weights.push_back(tensor);
     return {Space::kWeight, entry->second};
   }
@@ -147,39 +148,47 @@ class Scheduler {
       for (const ValueId input : layer.inputs) inputs.push_back(storage[input.node]);
       const bool is_last = index == chain.outputs()[0].value.node;
       storage[index].buffer = is_last ? result : NewArenaBuffer(0);
-      GRAPHC_RETURN_IF_ERROR(AddLaunches(*layer.subgraphs[0], inputs, storage[index].buffer, &tile_rows));
+      GRAPHC_RETURN_IF_ERROR(
+          AddLaunches(*layer.subgraphs[0], inputs, storage[index].buffer, &tile_rows));
       if (is_last) break;
       const TensorType& type = layer.types[0];
-      step.handover_row_bytes.push_back(type.shape.back().constant() * ByteWidth(type.dtype) * tile_rows);
+      step.handover_row_bytes.push_back(type.shape.back().constant() * ByteWidth(type.dtype) *
+                                        tile_rows);
       executable_.arena[storage[index].buffer.index].bytes =
           step.launches.back().rows * step.handover_row_bytes.back();
     }
     const int64_t widest = std::max<int64_t>(std::ranges::max(step.handover_row_bytes), 1);
     // Below this, reading all weights again for each block costs more than the cache saves.
     constexpr int64_t kLeastBlockRows = 64;
-    step.block_rows = std::max(target_.l2_cache_bytes / 2 / widest, kLeastBlockRows / tile_rows + 1);
+    step.block_rows =
+        std::max(target_.l2_cache_bytes / 2 / widest, kLeastBlockRows / tile_rows + 1);
     return absl::OkStatus();
   }
 
   absl::Status AddLaunches(const Graph& body, std::span<const Storage> operands, BufferRef result,
                            int* chain_tile_rows = nullptr) {
     std::vector<const Tensor*> constants;
-    for (const Storage& operand : operands) constants.push_back(operand.is_view ? nullptr : operand.constant);
+    for (const Storage& operand : operands)
+      constants.push_back(operand.is_view ? nullptr : operand.constant);
     const loop::EmitContext context{body, constants, executable_.symbols, target_, packer_};
-    const auto add = [&](std::unique_ptr<Kernel> kernel) { return AddLaunch(std::move(kernel), operands, result); };
+    const auto add = [&](std::unique_ptr<Kernel> kernel) {
+      return AddLaunch(std::move(kernel), operands, result);
+    };
     const Node& root = body.node(context.root());
     if (IsEmpty(root.types[0]) && chain_tile_rows == nullptr) return absl::OkStatus();
     if (std::ranges::any_of(body.nodes(), IsContraction, PrimOf)) {
       int tile_rows = 0;
-      GRAPHC_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel,
-                              EmitContractionKernel(context, chain_tile_rows ? *chain_tile_rows : tile_rows));
+      GRAPHC_ASSIGN_OR_RETURN(
+          std::unique_ptr<Kernel> kernel,
+          EmitContractionKernel(context, chain_tile_rows ? *chain_tile_rows : tile_rows));
       return add(std::move(kernel));
     }
     loop::Index origin(root.types[0].rank());
     switch (PrimOf(root)) {
       case Prim::kConcat:
         for (const ValueId part : root.inputs) {
-          if (!IsEmpty(body.type(part))) GRAPHC_RETURN_IF_ERROR(add(EmitLoopKernel(context, part.node, origin)));
+          if (!IsEmpty(body.type(part)))
+            GRAPHC_RETURN_IF_ERROR(add(EmitLoopKernel(context, part.node, origin)));
           const int64_t axis = root.attrs.GetInt("axis");
           origin[axis] += body.type(part).shape[axis];
         }
@@ -196,7 +205,8 @@ class Scheduler {
     }
   }
 
-  absl::Status AddLaunch(std::unique_ptr<Kernel> kernel, std::span<const Storage> operands, BufferRef result) {
+  absl::Status AddLaunch(std::unique_ptr<Kernel> kernel, std::span<const Storage> operands,
+                         BufferRef result) {
     if (kernel->indexer.overflowed()) return Unsupported("its index arithmetic is too involved");
     if (kernel->scattered) return absl::InternalError("a kernel would store across its lanes");
     Launch& launch = executable_.steps.back().launches.emplace_back(kernel->launch);
@@ -206,7 +216,8 @@ class Scheduler {
       const Storage& source = operand.input < 0 ? made : operands[operand.input];
       launch.buffers.push_back(source.constant ? WeightBuffer(*source.constant) : source.buffer);
     }
-    const auto [entry, is_new] = kernel_index_.try_emplace(kernel->code.Fingerprint(), kernels_.size());
+    const auto [entry, is_new] =
+        kernel_index_.try_emplace(kernel->code.Fingerprint(), kernels_.size());
     if (is_new) kernels_.push_back(std::move(kernel));
     launch.kernel = entry->second;
     return absl::OkStatus();

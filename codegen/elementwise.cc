@@ -56,7 +56,8 @@ Expr IntegerPower(Expr base, Expr exponent) {
   const Variable square(base);
   const Variable bits(exponent);
   function.For(function.Int(0), function.Int(BitWidth(base)), [&](Expr) {
-    result.Set(Select((bits.Get() & Like(base, 1)) == 0, result.Get(), result.Get() * square.Get()));
+    result.Set(
+        Select((bits.Get() & Like(base, 1)) == 0, result.Get(), result.Get() * square.Get()));
     square.Set(square.Get() * square.Get());
     bits.Set(bits.Get() >> 1);
   });

@@ -1,4 +1,5 @@
-// The elementwise primitives in the loop IR. In registers, a 16-bit float is the f32 of equal value.
+// The elementwise primitives in the loop IR. In registers, a 16-bit float is the f32 of equal
+// value.
 #ifndef GRAPHC_CODEGEN_ELEMENTWISE_H_
 #define GRAPHC_CODEGEN_ELEMENTWISE_H_
 

@@ -68,7 +68,8 @@ Expr Evaluator::Compute(int id, const Index& index, Mask mask) {
     std::vector<Expr> operands;
     operands.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) operands.push_back(Evaluate(input.node, index, mask));
-    return EmitElementwise(prim, operands, body.type(node.inputs.back()).dtype, node.types[0].dtype);
+    return EmitElementwise(prim, operands, body.type(node.inputs.back()).dtype,
+                           node.types[0].dtype);
   }
   switch (prim) {
     case Prim::kConstant:
@@ -94,7 +95,8 @@ Expr Evaluator::ComputeDimValue(const Node& node, const Index& index) {
   const Shape& dims = node.attrs.GetDims("dims");
   const Expr position = kernel_.Emit(index[0]);
   Expr value = kernel_.code.Int(0);
-  for (int i = 0; i < std::ssize(dims); ++i) value = Select(position == i, kernel_.Emit(dims[i]), value);
+  for (int i = 0; i < std::ssize(dims); ++i)
+    value = Select(position == i, kernel_.Emit(dims[i]), value);
   return value;
 }
 
@@ -153,8 +155,8 @@ Index Evaluator::GatheredIndex(const Node& node, const Index& index, Mask mask) 
   std::vector<std::string>& checks = kernel_.launch.checks;
   if (std::ranges::count(checks, node.Describe()) == 0) checks.push_back(node.Describe());
   code.If(Any(bad), [&] {
-    const Expr worst =
-        FoldLanes(Select(bad, given, code.Int(INT64_MIN)), [](Expr a, Expr b) { return Max(a, b); });
+    const Expr worst = FoldLanes(Select(bad, given, code.Int(INT64_MIN)),
+                                 [](Expr a, Expr b) { return Max(a, b); });
     code.Emit(Opcode::kFail, {}, {worst, size},
               std::ranges::find(checks, node.Describe()) - checks.begin());
   });

@@ -22,7 +22,9 @@ class Evaluator {
   // What was evaluated while a Scope lived is forgotten when it ends.
   class Scope {
    public:
-    explicit Scope(Evaluator& evaluator) : evaluator_(evaluator) { evaluator_.known_.emplace_back(); }
+    explicit Scope(Evaluator& evaluator) : evaluator_(evaluator) {
+      evaluator_.known_.emplace_back();
+    }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope() { evaluator_.known_.pop_back(); }

@@ -10,7 +10,9 @@ constexpr int kAccumulatorRegisters = 4;
 // A long float sum is added up in blocks of this many steps, which keeps its error small.
 constexpr int64_t kStepsPerBlock = 512;
 
-bool IsCostly(Prim prim) { return (prim >= Prim::kSqrt && prim <= Prim::kCos) || prim == Prim::kPow; }
+bool IsCostly(Prim prim) {
+  return (prim >= Prim::kSqrt && prim <= Prim::kCos) || prim == Prim::kPow;
+}
 
 }  // namespace
 
@@ -69,7 +71,8 @@ Expr Evaluator::ComputeReduce(const Node& node, const Index& index, Mask mask) {
   const Shape& shape = kernel_.body.type(node.inputs[0]).shape;
   Ints axes = node.attrs.GetInts("axes");
   std::erase_if(axes, [&](int64_t axis) { return shape[axis] == 1; });
-  const bool along_rows = !axes.empty() && ElementCount(std::span(shape).subspan(axes.back() + 1)) == 1;
+  const bool along_rows =
+      !axes.empty() && ElementCount(std::span(shape).subspan(axes.back() + 1)) == 1;
   const int lanes = LanesOf(index);
   Expr result;
   if (along_rows && lanes == 1) {

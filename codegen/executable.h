@@ -66,10 +66,10 @@ struct Step {
 };
 
 struct Executable {
-  std::string architecture;               // "x86_64" or "aarch64".
-  std::vector<std::string> cpu_features;  // What the code needs, in the names of cpu_info.h.
-  std::vector<std::string> symbols;       // The open dimensions, in the order kernels take them.
-  std::vector<Port> inputs;               // All of these must be fed.
+  std::string architecture;                // "x86_64" or "aarch64".
+  std::vector<std::string> cpu_features;   // What the code needs, in the names of cpu_info.h.
+  std::vector<std::string> symbols;        // The open dimensions, in the order kernels take them.
+  std::vector<Port> inputs;                // All of these must be fed.
   std::vector<std::string> unused_inputs;  // Declared by the graph, so feeding one is no error.
   std::vector<Port> outputs;
   std::vector<Requirement> requirements;

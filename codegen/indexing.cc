@@ -139,7 +139,7 @@ Expr Indexer::EmitAtom(const DimAtom& atom, bool first_lane) {
   const Expr b = EmitPolynomial(atom.right, first_lane);
   if (atom.kind == DimAtom::Kind::kMin) return Min(a, b);
   if (atom.kind == DimAtom::Kind::kMax) return Max(a, b);
-  if (a.lanes() > 1) CountIrregular();
+  divided_lanes_ |= a.lanes() > 1;
   const Expr divisor = Select(b == 0, Like(b, 1), b);
   Expr quotient;
   if (AlwaysAtMost(0, atom.left) && AlwaysAtMost(0, atom.right)) {

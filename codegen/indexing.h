@@ -44,9 +44,8 @@ class Indexer {
   // The difference between neighbouring lanes, if it is the same for all.
   std::optional<Dim> LaneStride(const Dim& dim) const;
 
-  // How many slow operations the code so far has: gathers and vector divisions.
-  int irregular_count() const { return irregular_count_; }
-  void CountIrregular() { ++irregular_count_; }
+  // True once an index has needed a division in each lane, which is slow.
+  bool divided_lanes() const { return divided_lanes_; }
   // True if an index was too involved for a Dim, which leaves the code useless.
   bool overflowed() const { return overflowed_; }
 
@@ -65,7 +64,7 @@ class Indexer {
   std::span<const std::string> symbols_;
   std::map<std::string, Binding> bindings_;
   int name_count_ = 0;
-  int irregular_count_ = 0;
+  bool divided_lanes_ = false;
   bool overflowed_ = false;
 };
 

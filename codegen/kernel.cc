@@ -11,7 +11,8 @@ Array Kernel::Result() {
 }
 
 Array Kernel::Input(int node) {
-  const int input = static_cast<int>(std::ranges::find(body.inputs(), node) - body.inputs().begin());
+  const int input =
+      static_cast<int>(std::ranges::find(body.inputs(), node) - body.inputs().begin());
   const int64_t slot = std::ranges::find(operands, input, &KernelOperand::input) - operands.begin();
   if (slot == std::ssize(operands)) operands.push_back({input});
   return {code.Emit(Opcode::kBuffer, kPointer, {}, slot + 1), body.type({node})};
@@ -33,12 +34,13 @@ Expr Kernel::Read(const Array& array, const Index& index, Mask mask) {
   if (type.lanes == 1 || stride == 1) {
     return FromMemory(code.Emit(Opcode::kLoad, type, {first()}, array.read_only, mask), dtype);
   }
-  indexer.CountIrregular();
+  ++(stride ? strided_reads : gathers);
   if (stride && !mask) {
-    return FromMemory(code.Emit(Opcode::kLoadStrided, type, {first(), Emit(*stride * width)}), dtype);
+    return FromMemory(code.Emit(Opcode::kLoadStrided, type, {first(), Emit(*stride * width)}),
+                      dtype);
   }
-  return FromMemory(code.Emit(Opcode::kGather, type, {array.pointer, Emit(offset * width)}, 0, mask),
-                    dtype);
+  return FromMemory(
+      code.Emit(Opcode::kGather, type, {array.pointer, Emit(offset * width)}, 0, mask), dtype);
 }
 
 void Kernel::Write(const Array& array, const Index& index, Expr value, Mask mask) {

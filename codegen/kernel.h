@@ -59,10 +59,14 @@ class Kernel {
   Indexer indexer;
   std::vector<KernelOperand> operands;  // Buffer 0 is the result, and these follow.
   Launch launch;                        // But for `kernel` and `buffers`.
+  // What was slow or impossible, for an emitter that tries several loop orders.
+  int strided_reads = 0;
+  int gathers = 0;
   bool scattered = false;
 };
 
-// The vector width for a loop over `extent`: `unit` lanes up to `most` times, and not far past the end.
+// The vector width for a loop over `extent`: `unit` lanes up to `most` times, and not far past the
+// end.
 int LanesFor(const Dim& extent, int unit, int most = 1);
 
 }  // namespace graphc::loop

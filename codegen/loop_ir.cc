@@ -16,20 +16,26 @@ Expr Function::Emit(Opcode opcode, Type type, std::initializer_list<Expr> operan
   return {this, static_cast<int>(instructions_.size()) - 1};
 }
 
-Expr Function::Int(int64_t value, DType dtype) { return Emit(Opcode::kConstant, {dtype}, {}, value); }
+Expr Function::Int(int64_t value, DType dtype) {
+  return Emit(Opcode::kConstant, {dtype}, {}, value);
+}
 
 Expr Function::Number(double value, DType dtype) {
   return Int(IsFloat(dtype) ? std::bit_cast<int64_t>(value) : static_cast<int64_t>(value), dtype);
 }
 
-Expr Function::LaneIndex(int lanes, DType dtype) { return Emit(Opcode::kLaneIndex, {dtype, lanes}); }
+Expr Function::LaneIndex(int lanes, DType dtype) {
+  return Emit(Opcode::kLaneIndex, {dtype, lanes});
+}
 
 void Function::For(Expr begin, Expr end, Expr step, absl::FunctionRef<void(Expr)> body) {
   body(Emit(Opcode::kFor, {}, {begin, end, step}));
   Emit(Opcode::kEnd, {});
 }
 
-void Function::If(Expr condition, absl::FunctionRef<void()> then) { If(condition, then, [] {}); }
+void Function::If(Expr condition, absl::FunctionRef<void()> then) {
+  If(condition, then, [] {});
+}
 
 void Function::If(Expr condition, absl::FunctionRef<void()> then,
                   absl::FunctionRef<void()> otherwise) {
@@ -57,7 +63,8 @@ std::string Function::Fingerprint() const {
   return bytes;
 }
 
-Variable::Variable(Expr initial) : slot_(initial.function->Emit(Opcode::kVariable, initial.type())) {
+Variable::Variable(Expr initial)
+    : slot_(initial.function->Emit(Opcode::kVariable, initial.type())) {
   Set(initial);
 }
 
@@ -130,7 +137,9 @@ Expr Splat(Expr a, int lanes) {
   return a.lanes() == lanes ? a : a.function->Emit(Opcode::kSplat, {a.dtype(), lanes}, {a});
 }
 
-Expr Any(Expr a) { return a.lanes() == 1 ? a : a.function->Emit(Opcode::kAny, {DType::kBool}, {a}); }
+Expr Any(Expr a) {
+  return a.lanes() == 1 ? a : a.function->Emit(Opcode::kAny, {DType::kBool}, {a});
+}
 
 Expr FoldLanes(Expr a, absl::FunctionRef<Expr(Expr, Expr)> combine) {
   while (a.lanes() > 1) {

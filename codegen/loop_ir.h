@@ -22,14 +22,13 @@ struct Type {
 inline constexpr Type kPointer = {DType::kI64, 1, true};
 
 enum class Opcode : uint8_t {
-  // Leaves. `immediate` is the constant's bits, an index, or a size in bytes.
+  // Leaves. `immediate` is the constant's bits, or an index.
   kConstant,
   kLaneIndex,
   kGridBound,  // The kernel's arguments, from row_begin on.
   kSymbol,
   kBuffer,
   kScratch,
-  kStack,
   // Lane by lane. Integer division and shifts have C's undefined cases.
   kAdd,
   kSub,
@@ -113,7 +112,9 @@ class Function {
   Expr LaneIndex(int lanes, DType dtype = DType::kI64);
 
   void For(Expr begin, Expr end, Expr step, absl::FunctionRef<void(Expr)> body);
-  void For(Expr begin, Expr end, absl::FunctionRef<void(Expr)> body) { For(begin, end, Int(1), body); }
+  void For(Expr begin, Expr end, absl::FunctionRef<void(Expr)> body) {
+    For(begin, end, Int(1), body);
+  }
   void If(Expr condition, absl::FunctionRef<void()> then);
   void If(Expr condition, absl::FunctionRef<void()> then, absl::FunctionRef<void()> otherwise);
   void BreakIf(Expr condition) { Emit(Opcode::kBreakIf, {}, {condition}); }

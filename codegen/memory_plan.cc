@@ -39,7 +39,8 @@ std::vector<int> SortedBy(const std::vector<Interval>& buffers, Key key) {
 void FindOverlaps(std::vector<Interval>& buffers) {
   std::vector<int> live;
   for (const int index : SortedBy(buffers, [](const Interval& b) { return b.first_step; })) {
-    std::erase_if(live, [&](int other) { return buffers[other].last_step < buffers[index].first_step; });
+    std::erase_if(live,
+                  [&](int other) { return buffers[other].last_step < buffers[index].first_step; });
     for (const int other : live) buffers[other].overlaps.push_back(index);
     buffers[index].overlaps = live;
     live.push_back(index);

@@ -32,13 +32,20 @@ Expr PowerOfTwo(Expr exponent) {
   return Bitcast((exponent + kExponentBias) << kMantissaBits, DType::kF32);
 }
 
-// An odd function that rounds to 1 from `limit` on, as x * P(x^2) / Q(x^2) below it.
-// The coefficients are fits for the least largest relative error.
-Expr SaturatingRational(Expr x, double limit, Coefficients p, Coefficients q) {
-  const Expr square = x * x;
-  const Expr ratio = x * Polynomial(square, p) / Polynomial(square, q);
-  const Expr beyond = Select(square > limit * limit, x, ratio);
-  return Max(Min(beyond, Like(x, 1)), Like(x, -1));
+// exp(x) as fraction * 2^exponent.
+struct SplitPower {
+  Expr fraction;
+  Expr exponent;
+};
+
+SplitPower SplitExp(Expr x) {
+  // Adding this leaves the nearest integer in the low bits.
+  const Expr shifter = Like(x, 0x1.8p23);
+  const Expr shifted = MultiplyAdd(x, Like(x, std::numbers::log2e), shifter);
+  const Expr n = shifted - shifter;
+  const Expr r = MultiplyAdd(n, Like(x, -kLn2Low), MultiplyAdd(n, Like(x, -kLn2High), x));
+  return {MultiplyAdd(ExpSeriesTail(r), r, Like(x, 1)),
+          Bitcast(shifted, DType::kI32) - Bitcast(shifter, DType::kI32)};
 }
 
 }  // namespace
@@ -46,17 +53,10 @@ Expr SaturatingRational(Expr x, double limit, Coefficients p, Coefficients q) {
 Expr InlineExp(Expr x) {
   // Masked logits land here. Setting them aside avoids the slow path for underflow on some CPUs.
   const Expr vanishes = x < -104;
-  x = Select(vanishes, Like(x, 0), Min(x, Like(x, 89)));
-  // Adding this leaves the nearest integer in the low bits.
-  const Expr shifter = Like(x, 0x1.8p23);
-  const Expr shifted = MultiplyAdd(x, Like(x, std::numbers::log2e), shifter);
-  const Expr n = shifted - shifter;
-  const Expr r = MultiplyAdd(n, Like(x, -kLn2Low), MultiplyAdd(n, Like(x, -kLn2High), x));
-  const Expr power = MultiplyAdd(ExpSeriesTail(r), r, Like(x, 1));
+  const auto [fraction, exponent] = SplitExp(Select(vanishes, Like(x, 0), Min(x, Like(x, 89))));
   // Two factors reach the subnormal numbers and infinity, which one cannot.
-  const Expr exponent = Bitcast(shifted, DType::kI32) - Bitcast(shifter, DType::kI32);
   const Expr half = exponent >> 1;
-  return Select(vanishes, Like(x, 0), power * PowerOfTwo(half) * PowerOfTwo(exponent - half));
+  return Select(vanishes, Like(x, 0), fraction * PowerOfTwo(half) * PowerOfTwo(exponent - half));
 }
 
 Expr InlineExpm1(Expr x) {
@@ -68,7 +68,8 @@ Expr InlineLog(Expr x) {
   const Expr subnormal = x < 0x1p-126;
   const Expr bits = Bitcast(Select(subnormal, x * 0x1p23, x), DType::kI32);
   // x is 2^exponent * (1 + f), with 1 + f between the square roots of 1/2 and of 2.
-  const Expr exponent = (bits - Bitcast(Like(x, std::numbers::sqrt2 / 2), DType::kI32)) >> kMantissaBits;
+  const Expr exponent =
+      (bits - Bitcast(Like(x, std::numbers::sqrt2 / 2), DType::kI32)) >> kMantissaBits;
   const Expr f = Bitcast(bits - (exponent << kMantissaBits), DType::kF32) - 1;
   const Expr n = Convert(exponent, DType::kF32) - Select(subnormal, Like(x, 23), Like(x, 0));
   // log(1 + f) is 2 atanh(s), and 2s is f - s*f.
@@ -86,15 +87,32 @@ Expr InlineLog1p(Expr x) {
   return Select((sum == 1) | (x == INFINITY), x, InlineLog(sum) * (x / (sum - 1)));
 }
 
+// The coefficients below are fits for the least largest error.
+
 Expr InlineTanh(Expr x) {
-  return SaturatingRational(x, 9.02, {1, 0.133797199, 0.00349403662, 2.05835131e-05, 1.33191103e-08},
-                            {1, 0.467130363, 0.0258710813, 0.000328309601, 7.76203649e-07});
+  constexpr double kRoundsToOne = 9.02;
+  const Expr square = x * x;
+  const Expr ratio =
+      x * Polynomial(square, {1, 0.133797199, 0.00349403662, 2.05835131e-05, 1.33191103e-08}) /
+      Polynomial(square, {1, 0.467130363, 0.0258710813, 0.000328309601, 7.76203649e-07});
+  const Expr unbounded = Select(square > kRoundsToOne * kRoundsToOne, x, ratio);
+  return Max(Min(unbounded, Like(x, 1)), Like(x, -1));
 }
 
+// A GELU adds 1 to this, which lays the last bits bare. So it has two ranges, not one quotient.
 Expr InlineErf(Expr x) {
-  return SaturatingRational(
-      x, 3.92, {1.12837911, 0.190406933, 0.0527487881, 0.00376563845, 0.000284883397, 2.05008632e-06},
-      {1, 0.502076507, 0.114109308, 0.0149692595, 0.0011625411, 3.80917409e-05});
+  const Expr near =
+      MultiplyAdd(x,
+                  Polynomial(x * x, {0.128379166, -0.37612626, 0.112835787, -0.0268533472,
+                                     0.0051871622, -0.00079978531, 7.80690316e-05}),
+                  x);
+  const Expr t = Min(Apply(Opcode::kAbs, x), Like(x, 4));
+  const Expr slope = Polynomial(
+      t, {-0.128474832, -0.635849059, -0.10509295, 0.0227835402, -0.00318226474, 0.000210070459});
+  const auto [fraction, exponent] = SplitExp(MultiplyAdd(slope, t, -t));  // 1 - erf(t)
+  const Expr far = MultiplyAdd(-fraction, PowerOfTwo(exponent), Like(x, 1));
+  const Expr sign = Bitcast(x, DType::kU32) & Bitcast(Like(x, -0.0), DType::kU32);
+  return Select(t > 1, Bitcast(Bitcast(far, DType::kU32) | sign, DType::kF32), near);
 }
 
 }  // namespace graphc::loop

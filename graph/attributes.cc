@@ -80,8 +80,12 @@ const AttrValue* Attributes::Find(std::string_view name) const {
 }
 
 bool Attributes::GetBool(std::string_view name) const { return ValueOrEmpty<bool>(Find(name)); }
-int64_t Attributes::GetInt(std::string_view name) const { return ValueOrEmpty<int64_t>(Find(name)); }
-double Attributes::GetFloat(std::string_view name) const { return ValueOrEmpty<double>(Find(name)); }
+int64_t Attributes::GetInt(std::string_view name) const {
+  return ValueOrEmpty<int64_t>(Find(name));
+}
+double Attributes::GetFloat(std::string_view name) const {
+  return ValueOrEmpty<double>(Find(name));
+}
 DType Attributes::GetDType(std::string_view name) const { return ValueOrEmpty<DType>(Find(name)); }
 const std::string& Attributes::GetString(std::string_view name) const {
   return ValueOrEmpty<std::string>(Find(name));

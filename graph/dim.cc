@@ -116,8 +116,9 @@ Interval Bounds(const Dim& dim) {
     Interval product = point(term.coefficient);
     for (const Factor& factor : term.factors) {
       const Interval f = AtomBounds(*factor);
-      const auto [low, high] = std::minmax({times(product.low, f.low), times(product.low, f.high),
-                                            times(product.high, f.low), times(product.high, f.high)});
+      const auto [low, high] =
+          std::minmax({times(product.low, f.low), times(product.low, f.high),
+                       times(product.high, f.low), times(product.high, f.high)});
       product = {low, high};
     }
     sum = {sum.low + product.low, sum.high + product.high};
@@ -131,7 +132,8 @@ std::string Bracketed(const Dim& dim) {
 }
 
 Dim QuotientAtom(const Dim& a, const Dim& b) {
-  return Compound(AtomKind::kFloorDiv, absl::StrCat("(", Bracketed(a), "/", Bracketed(b), ")"), a, b);
+  return Compound(AtomKind::kFloorDiv, absl::StrCat("(", Bracketed(a), "/", Bracketed(b), ")"), a,
+                  b);
 }
 
 // No term of `a` divides by `b`, and its constant lies in [0, b).
@@ -323,7 +325,8 @@ Dim operator*(const Dim& a, const Dim& b) {
   for (const DimTerm& x : AllTerms(a)) {
     for (const DimTerm& y : b_terms) {
       DimTerm& term = terms.emplace_back();
-      if (__builtin_mul_overflow(x.coefficient, y.coefficient, &term.coefficient)) return Overflow();
+      if (__builtin_mul_overflow(x.coefficient, y.coefficient, &term.coefficient))
+        return Overflow();
       std::ranges::merge(x.factors, y.factors, std::back_inserter(term.factors), FactorLess);
     }
   }

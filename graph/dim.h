@@ -73,7 +73,7 @@ Dim operator+(const Dim& a, const Dim& b);
 Dim operator-(const Dim& a, const Dim& b);
 Dim operator-(const Dim& a);
 Dim operator*(const Dim& a, const Dim& b);
-// Division by zero gives zero.
+// Division by zero gives zero, unless the divisor has cancelled: n/n is 1.
 Dim FloorDiv(const Dim& a, const Dim& b);
 Dim CeilDiv(const Dim& a, const Dim& b);
 Dim FloorMod(const Dim& a, const Dim& b);
@@ -82,7 +82,8 @@ Dim Max(const Dim& a, const Dim& b);
 // True only if a <= b for every value of the symbols.
 bool AlwaysAtMost(const Dim& a, const Dim& b);
 
-// A condition on the symbols that could not be settled when the graph was built. Each run checks it.
+// A condition on the symbols that could not be settled when the graph was built. Each run checks
+// it.
 struct Requirement {
   enum class Kind : uint8_t { kZero, kNonNegative };
   Dim value;

@@ -111,8 +111,9 @@ absl::StatusOr<ValueId> Graph::Find(std::string_view name) const {
   }
   ValueId value;
   auto found = by_name_.find(std::string(name));
-  if (const size_t colon = name.rfind(':'); found == by_name_.end() && colon != name.npos &&
-                                            absl::SimpleAtoi(name.substr(colon + 1), &value.output)) {
+  if (const size_t colon = name.rfind(':');
+      found == by_name_.end() && colon != name.npos &&
+      absl::SimpleAtoi(name.substr(colon + 1), &value.output)) {
     found = by_name_.find(std::string(name.substr(0, colon)));
   }
   if (found != by_name_.end()) value.node = found->second;

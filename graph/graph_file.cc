@@ -120,7 +120,8 @@ absl::Status SaveGraph(const Graph& graph, const std::string& path,
                        const SaveGraphOptions& options) {
   GRAPHC_RETURN_IF_ERROR(CheckGraphExtension(path));
   GRAPHC_ASSIGN_OR_RETURN(const std::string target, FollowLinks(path));
-  const absl::StatusOr<EncodedGraph> encoded = EncodeGraph(graph, target, IsTextPath(path), options);
+  const absl::StatusOr<EncodedGraph> encoded =
+      EncodeGraph(graph, target, IsTextPath(path), options);
   if (!encoded.ok()) return WithContext(encoded.status(), path);
 
   const std::string old_weights_file = CurrentWeightsFile(target, IsTextPath(path));

@@ -22,8 +22,8 @@ bool HasGraphExtension(std::string_view path);
 // Upgrades old versions of ops, and verifies the graph. `ops` must outlive it.
 absl::StatusOr<Graph> LoadGraph(const std::string& path, const OpRegistry& ops);
 
-// Equal graphs give equal files. After a failure or a crash, `path` holds the old graph with the old
-// weights or the new graph with the new ones.
+// Equal graphs give equal files. After a failure or a crash, `path` holds the old graph with the
+// old weights or the new graph with the new ones.
 absl::Status SaveGraph(const Graph& graph, const std::string& path,
                        const SaveGraphOptions& options = {});
 

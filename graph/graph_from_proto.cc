@@ -50,7 +50,8 @@ absl::StatusOr<Tensor> ReadTensor(proto::Tensor& message, const NamedTensors& ex
     }
     return found->second;
   }
-  if (!has_floats) return TensorFromList(dtype, sizes, {message.ints().begin(), message.ints().end()});
+  if (!has_floats)
+    return TensorFromList(dtype, sizes, {message.ints().begin(), message.ints().end()});
   if (!IsFloat(dtype)) return Invalid("a tensor of ", dtype, " takes ints, not floats");
   return Tensor::FromDoubles(dtype, sizes, message.floats());
 }
@@ -64,7 +65,8 @@ absl::StatusOr<AttrValue> ReadAttribute(proto::Attribute& message, const NamedTe
   if (message.has_dtype()) {
     GRAPHC_ASSIGN_OR_RETURN(values.emplace_back(), ReadDType(message.dtype()));
   }
-  if (!message.ints().empty()) values.emplace_back(Ints(message.ints().begin(), message.ints().end()));
+  if (!message.ints().empty())
+    values.emplace_back(Ints(message.ints().begin(), message.ints().end()));
   if (!message.floats().empty()) {
     values.emplace_back(Floats(message.floats().begin(), message.floats().end()));
   }
@@ -124,7 +126,8 @@ class GraphReader {
 
   // Not Graph::Find, in which an output's name hides a node's.
   absl::StatusOr<ValueId> Resolve(std::string_view name) const {
-    if (const auto found = places_.find(name); found != places_.end()) return ValueId{found->second};
+    if (const auto found = places_.find(name); found != places_.end())
+      return ValueId{found->second};
     if (const size_t colon = name.rfind(':'); colon != name.npos) {
       const auto found = places_.find(name.substr(0, colon));
       int output = 0;

@@ -15,7 +15,8 @@ namespace pb = google::protobuf;
 class FirstTextError : public pb::io::ErrorCollector {
  public:
   void RecordError(int line, int column, std::string_view message) override {
-    if (text_.empty()) text_ = absl::StrCat("line ", line + 1, ", column ", column + 1, ": ", message);
+    if (text_.empty())
+      text_ = absl::StrCat("line ", line + 1, ", column ", column + 1, ": ", message);
   }
   const std::string& text() const { return text_; }
 

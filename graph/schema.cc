@@ -24,7 +24,8 @@ AttrValue Coerce(const AttrValue& value, AttrKind kind) {
 
 absl::Status CheckAttr(const AttrDef& def, const AttrValue& value) {
   if (KindOf(value) != def.kind) {
-    return Invalid("must be of kind ", AttrKindName(def.kind), ", not ", AttrKindName(KindOf(value)));
+    return Invalid("must be of kind ", AttrKindName(def.kind), ", not ",
+                   AttrKindName(KindOf(value)));
   }
   if (!def.enum_values.empty() &&
       std::ranges::count(def.enum_values, std::get<std::string>(value)) == 0) {
@@ -96,7 +97,8 @@ absl::StatusOr<Attributes> CompleteAttributes(const OpDef& op, const Attributes&
     }
     AttrValue value = Coerce(found != nullptr ? *found : *def.default_value, def.kind);
     if (const absl::Status status = CheckAttr(def, value); !status.ok()) {
-      return Invalid("attribute '", def.name, "' is ", AttrToString(value), " but ", status.message());
+      return Invalid("attribute '", def.name, "' is ", AttrToString(value), " but ",
+                     status.message());
     }
     complete.Set(def.name, std::move(value));
   }

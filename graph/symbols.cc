@@ -41,7 +41,8 @@ absl::Status CheckFeed(std::string_view name, const TensorType& declared, const 
   bool matches = feed.dtype() == declared.dtype && feed.rank() == declared.rank();
   for (int axis = 0; matches && axis < feed.rank(); ++axis) {
     // A size such as (height+1)/2 says nothing if no other feed has the height.
-    matches = declared.shape[axis].Evaluate(values).value_or(feed.sizes()[axis]) == feed.sizes()[axis];
+    matches =
+        declared.shape[axis].Evaluate(values).value_or(feed.sizes()[axis]) == feed.sizes()[axis];
   }
   if (matches) return absl::OkStatus();
   return Invalid("input '", name, "' is fed ", feed.type(), " but must be ", declared,

@@ -24,7 +24,8 @@ class Tensor {
   static absl::StatusOr<Tensor> Wrap(DType dtype, Ints sizes, void* data,
                                      const std::shared_ptr<const void>& owner = nullptr);
   // Converts each value as the Cast op does.
-  static absl::StatusOr<Tensor> FromDoubles(DType dtype, Ints sizes, std::span<const double> values);
+  static absl::StatusOr<Tensor> FromDoubles(DType dtype, Ints sizes,
+                                            std::span<const double> values);
   // Integer types keep the low bits. For u64, `values` are read as unsigned.
   static absl::StatusOr<Tensor> FromInts(DType dtype, Ints sizes, std::span<const int64_t> values);
 

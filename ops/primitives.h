@@ -1,4 +1,5 @@
-// The closed set of ops that passes and back ends know. docs/ops.md has their inputs and attributes.
+// The closed set of ops that passes and back ends know. docs/ops.md has their inputs and
+// attributes.
 #ifndef GRAPHC_OPS_PRIMITIVES_H_
 #define GRAPHC_OPS_PRIMITIVES_H_
 

@@ -12,7 +12,8 @@ absl::StatusOr<Tensor> EvaluatePrimitive(const Node& node, std::span<const Tenso
                                          const SymbolValues& symbols = {});
 
 // The graph's outputs, from one feed for each of its inputs, in order.
-absl::StatusOr<std::vector<Tensor>> EvaluateGraph(const Graph& graph, std::span<const Tensor> feeds);
+absl::StatusOr<std::vector<Tensor>> EvaluateGraph(const Graph& graph,
+                                                  std::span<const Tensor> feeds);
 
 // The elements of a value that depends on constants alone, if it and every value on the way to it
 // has at most `max_elements` elements. Constants themselves may be of any size.

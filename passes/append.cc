@@ -12,20 +12,22 @@ absl::StatusOr<Graph> Append(const Graph& base, const Graph& extension) {
     const absl::StatusOr<ValueId> existing = base.Find(node.name);
     if (existing.ok() && node.op->is_input) {
       if (base.type(*existing) != node.types[0]) {
-        return Invalid(node.Describe(), " is ", node.types[0], " but the tensor that it stands for is ",
-                       base.type(*existing));
+        return Invalid(node.Describe(), " is ", node.types[0],
+                       " but the tensor that it stands for is ", base.type(*existing));
       }
       made.push_back({Value(&builder, *existing)});
       continue;
     }
-    if (existing.ok() && !HasMadeUpName(node)) return Invalid("two nodes are named '", node.name, "'");
+    if (existing.ok() && !HasMadeUpName(node))
+      return Invalid("two nodes are named '", node.name, "'");
     std::vector<Value> inputs(node.inputs.size());
     std::ranges::transform(node.inputs, inputs.begin(), lookup);
     made.push_back(CopyNode(builder, node, inputs));
     GRAPHC_RETURN_IF_ERROR(builder.status());
   }
   GRAPHC_ASSIGN_OR_RETURN(Graph result, builder.Build({}));
-  for (const Requirement& requirement : extension.requirements()) result.AddRequirement(requirement);
+  for (const Requirement& requirement : extension.requirements())
+    result.AddRequirement(requirement);
   for (const GraphOutput& output : extension.outputs()) {
     const ValueId value = lookup(output.value).id();
     const absl::StatusOr<ValueId> holder = result.Find(output.name);

@@ -25,7 +25,8 @@ absl::StatusOr<Graph> BindInGraph(const Graph& graph, const SymbolValues& values
   return Rebuild(graph, still_open, [&](GraphBuilder& builder, int index, auto inputs) {
     Node node = graph.node(index);
     for (const auto& [name, value] : graph.node(index).attrs) {
-      if (const auto* dims = std::get_if<Shape>(&value)) node.attrs.Set(name, BoundShape(*dims, values));
+      if (const auto* dims = std::get_if<Shape>(&value))
+        node.attrs.Set(name, BoundShape(*dims, values));
     }
     for (auto& subgraph : node.subgraphs) {
       absl::StatusOr<Graph> bound = BindInGraph(*subgraph, values);

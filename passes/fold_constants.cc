@@ -19,8 +19,8 @@ bool HasFixedShapes(const Node& node) {
 // These stay as nodes, since they cost nothing inside a kernel and much as a table.
 bool IsLazyConstant(Value value) {
   const Value source = Unbroadcast(value);
-  return (Is(source, Prim::kConstant) || Is(source, Prim::kIota)) &&
-         HasFixedShapes(value.node()) && HasFixedShapes(source.node());
+  return (Is(source, Prim::kConstant) || Is(source, Prim::kIota)) && HasFixedShapes(value.node()) &&
+         HasFixedShapes(source.node());
 }
 
 Dim OperationCount(Value value) {

@@ -52,10 +52,9 @@ Value AddFusedNode(GraphBuilder& builder, const Graph& graph, const std::set<int
   const int root = *members.rbegin();
   absl::StatusOr<Graph> subgraph = std::move(body).Build({inside[root]});
   if (!subgraph.ok()) return builder.Fail(subgraph.status());
-  return builder.AddNode(DefOf(Prim::kFused), operands,
-                         {{"label", std::string(LabelOf(graph, members))}},
-                         {std::make_shared<const Graph>(*std::move(subgraph))},
-                         graph.node(root).name)[0];
+  return builder.AddNode(
+      DefOf(Prim::kFused), operands, {{"label", std::string(LabelOf(graph, members))}},
+      {std::make_shared<const Graph>(*std::move(subgraph))}, graph.node(root).name)[0];
 }
 
 absl::StatusOr<bool> Outline(Graph& graph, const std::vector<bool>& stored) {

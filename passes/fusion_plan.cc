@@ -37,9 +37,17 @@ struct KernelLoad {
 };
 
 // A depthwise kernel loads vectors of channels, and a padded one points taps at a row of zeros.
-bool NeedsAdjacentChannels(const Node& contraction) {
+// Reading more than a few channel planes at once would overrun the cache's ways.
+bool NeedsAdjacentChannels(const Graph& graph, const Node& contraction) {
+  constexpr int kMaxChannelPlanes = 16;
+  const ValueId x = contraction.inputs[0];
+  if (PrimOf(contraction) == Prim::kConv && PrimOf(graph.producer(x)) == Prim::kTranspose &&
+      !AlwaysAtMost(graph.type(x).shape.back(), kMaxChannelPlanes)) {
+    return true;
+  }
   const auto is_padded = [&](std::string_view side) {
-    return std::ranges::any_of(contraction.attrs.GetDims(side), [](const Dim& d) { return d != 0; });
+    return std::ranges::any_of(contraction.attrs.GetDims(side),
+                               [](const Dim& d) { return d != 0; });
   };
   return contraction.attrs.GetInt("groups") > 1 || is_padded("pad_low") || is_padded("pad_high");
 }
@@ -131,7 +139,9 @@ class FusionPlanner {
     if (uses.empty()) return false;
     const Reach worst = std::ranges::max(uses, {}, &Use::reach).reach;
     if (generated_[index]) return worst <= Reach::kRepeated;
-    const auto has_room = [&](const Use& use) { return kernels_[use.kernel].nodes < kMaxKernelNodes; };
+    const auto has_room = [&](const Use& use) {
+      return kernels_[use.kernel].nodes < kMaxKernelNodes;
+    };
     if (!std::ranges::all_of(uses, has_room)) return false;
     if (IsStridedView(index)) return worst <= Reach::kStrided;
     if (uses.size() > 1 || worst > Reach::kOnce) return false;
@@ -160,7 +170,8 @@ class FusionPlanner {
     const Use moved = use.reach <= Reach::kOnce ? Use{use.kernel, Reach::kOnce, index} : use;
     switch (PrimOf(node)) {
       case Prim::kBroadcast:
-        if (use.reach == Reach::kAligned && SpreadsRows(index, use.kernel)) return with(Reach::kRow);
+        if (use.reach == Reach::kAligned && SpreadsRows(index, use.kernel))
+          return with(Reach::kRow);
         return with(std::max(use.reach, Reach::kRepeated));
       case Prim::kReshape:
         return in_epilogue_[index] ? use : moved;
@@ -178,7 +189,7 @@ class FusionPlanner {
       case Prim::kMatMul:
       case Prim::kConv:
         if (operand == 1) return with(Reach::kRepeated);
-        return with(NeedsAdjacentChannels(node) ? Reach::kStored : Reach::kStrided);
+        return with(NeedsAdjacentChannels(graph_, node) ? Reach::kStored : Reach::kStrided);
       default:
         return IsElementwise(PrimOf(node)) ? use : moved;
     }

@@ -16,8 +16,9 @@ std::string ScopeFor(const Node& node) {
 bool HasMadeUpName(const Node& node) {
   const std::string stem = node.op->name.substr(node.op->name.find('.') + 1);
   const std::string last = node.name.substr(node.name.rfind('/') + 1);
-  return last == stem || (last.starts_with(stem + "_") &&
-                          last.find_first_not_of("0123456789", stem.size() + 1) == std::string::npos);
+  return last == stem ||
+         (last.starts_with(stem + "_") &&
+          last.find_first_not_of("0123456789", stem.size() + 1) == std::string::npos);
 }
 
 absl::StatusOr<Graph> Rebuild(const Graph& graph, std::span<const Requirement> requirements,
@@ -49,7 +50,8 @@ absl::StatusOr<Graph> Rebuild(const Graph& graph, std::span<const Requirement> r
   return result;
 }
 
-std::vector<Value> CopyNode(GraphBuilder& builder, const Node& node, std::span<const Value> inputs) {
+std::vector<Value> CopyNode(GraphBuilder& builder, const Node& node,
+                            std::span<const Value> inputs) {
   const bool taken = builder.graph().HasNode(node.name);
   return builder.AddNode(*node.op, inputs, node.attrs, node.subgraphs, taken ? "" : node.name);
 }

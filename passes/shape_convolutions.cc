@@ -44,12 +44,15 @@ Value ShapeConvolution(Value conv, const Uses& /*uses*/) {
 
   // With one output for each input, the kernel can put channels in the vector lanes.
   if (groups > 1 && group_inputs == 1 && outputs > groups && x.rank() < kMaxRank) {
-    return Conv(RepeatChannels(x, outputs / groups), weights, window, outputs, Layout::kChannelsLast);
+    return Conv(RepeatChannels(x, outputs / groups), weights, window, outputs,
+                Layout::kChannelsLast);
   }
   if (groups == 1 && group_inputs < kMinChannelsToPadInKernel) {
-    const Value padded = Pad(x, WithBatchAndChannels(std::exchange(window.pad_low, {})),
-                             WithBatchAndChannels(std::exchange(window.pad_high, {})), ScalarLike(x, 0));
-    return padded.id() == x.id() ? Value() : Conv(padded, weights, window, 1, Layout::kChannelsLast);
+    const Value padded =
+        Pad(x, WithBatchAndChannels(std::exchange(window.pad_low, {})),
+            WithBatchAndChannels(std::exchange(window.pad_high, {})), ScalarLike(x, 0));
+    return padded.id() == x.id() ? Value()
+                                 : Conv(padded, weights, window, 1, Layout::kChannelsLast);
   }
   if (!PadsSpaceWithZeros(x)) return {};
   for (size_t axis = 0; axis < window.pad_low.size(); ++axis) {

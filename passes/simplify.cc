@@ -31,7 +31,8 @@ Value SimplifyView(Value value) {
       return Transpose(x.operand(0), permutation);
     }
     default: {
-      const bool whole = x.shape() == value.shape() && attrs.GetInts("strides") == Ints(x.rank(), 1);
+      const bool whole =
+          x.shape() == value.shape() && attrs.GetInts("strides") == Ints(x.rank(), 1);
       return whole ? x : Value();
     }
   }
@@ -81,7 +82,8 @@ Value SimplifyElementwise(Value value) {
   if (const Value shrunk = ShrinkBroadcastOperands(value); shrunk.ok()) return shrunk;
   const Prim prim = PrimOf(value.node());
   const Value x = value.operand(0);
-  if (prim == Prim::kCast || prim == Prim::kBitcast) return x.dtype() == value.dtype() ? x : Value();
+  if (prim == Prim::kCast || prim == Prim::kBitcast)
+    return x.dtype() == value.dtype() ? x : Value();
   if (prim == Prim::kNeg || prim == Prim::kNot) return Is(x, prim) ? x.operand(0) : Value();
   if (prim == Prim::kSelect) {
     const std::optional<double> condition = SplatValue(x);

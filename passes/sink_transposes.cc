@@ -25,7 +25,8 @@ Value Untransposed(Value x, const Ints& permutation) {
   return Transpose(x, Unpermuted(AllAxes(x), permutation));
 }
 
-// What follows a convolution. It differs from its inverse, so sinking it cannot go round in circles.
+// What follows a convolution. It differs from its inverse, so sinking it cannot go round in
+// circles.
 bool MovesChannelsFirst(const Ints& permutation) {
   return permutation.size() > 3 && permutation[1] == std::ssize(permutation) - 1 &&
          permutation[0] == 0 && std::is_sorted(permutation.begin() + 2, permutation.end());

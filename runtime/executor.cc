@@ -42,7 +42,8 @@ class Executor::Workspace {
         threads_(executor.pool_->threads()) {
     size_t most_buffers = 0;
     for (const Step& step : executable_.steps) {
-      for (const Launch& launch : step.launches) most_buffers = std::max(most_buffers, launch.buffers.size());
+      for (const Launch& launch : step.launches)
+        most_buffers = std::max(most_buffers, launch.buffers.size());
     }
     // The slack keeps two threads' pointers out of one cache line.
     for (ThreadState& thread : threads_) thread.buffers.resize(most_buffers + 16);
@@ -74,7 +75,8 @@ class Executor::Workspace {
       RunStep(executable_.steps[i], plan_->steps[i], lease);
 #ifdef K_PROFILE
       times_.resize(executable_.steps.size());
-      times_[i].push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count());
+      times_[i].push_back(
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count());
 #endif
       if (failed_) return TakeFailure();
     }
@@ -87,7 +89,9 @@ class Executor::Workspace {
     for (size_t i = 0; i < times_.size(); ++i) {
       std::ranges::sort(times_[i]);
       const auto& l = plan_->steps[i].launches;
-      fprintf(stderr, "PROF %s %s %.1f %ldx%ld/%ldx%ld b%ld\n", executable_.steps[i].name.c_str(), executable_.steps[i].label.c_str(), times_[i][times_[i].size() / 4] * 1e6, l[0].rows, l[0].columns, l[0].row_parts, l[0].column_parts, plan_->steps[i].blocks);
+      fprintf(stderr, "PROF %s %s %.1f %ldx%ld/%ldx%ld b%ld\n", executable_.steps[i].name.c_str(),
+              executable_.steps[i].label.c_str(), times_[i][times_[i].size() / 4] * 1e6, l[0].rows,
+              l[0].columns, l[0].row_parts, l[0].column_parts, plan_->steps[i].blocks);
     }
   }
 #endif
@@ -143,15 +147,16 @@ class Executor::Workspace {
     KernelContext& context = thread.context;
     executor_.kernels_[launch.kernel](&context, row_begin, row_end, column_begin, column_end);
     if (context.failed_check < 0) return;
-    thread.failure.Update(Invalid(launch.checks[std::exchange(context.failed_check, -1)], ": index ",
-                                  context.bad_index, " is out of range for an axis of size ",
-                                  context.axis_size));
+    thread.failure.Update(Invalid(launch.checks[std::exchange(context.failed_check, -1)],
+                                  ": index ", context.bad_index,
+                                  " is out of range for an axis of size ", context.axis_size));
     failed_ = true;
   }
 
   void RunStep(const Step& step, const StepPlan& plan, ThreadPool::Lease& lease) {
     if (plan.blocks > 0) {
-      return lease.ForEach(plan.blocks, [&](int64_t block, int thread) { RunBlock(step, plan, block, thread); });
+      return lease.ForEach(plan.blocks,
+                           [&](int64_t block, int thread) { RunBlock(step, plan, block, thread); });
     }
     for (size_t i = 0; i < step.launches.size() && !failed_; ++i) {
       const Launch& launch = step.launches[i];
@@ -175,17 +180,21 @@ class Executor::Workspace {
     const int64_t begin = PartStart(rows, block, plan.blocks);
     // A thread puts all its blocks in one place, which its cache then keeps, if all have room.
     const int64_t largest = (rows + plan.blocks - 1) / plan.blocks;
-    const int64_t shift = largest * std::ssize(threads_) <= rows ? thread_number * largest - begin : 0;
+    const int64_t shift =
+        largest * std::ssize(threads_) <= rows ? thread_number * largest - begin : 0;
     for (size_t i = 0; i < step.launches.size(); ++i) {
       const Launch& launch = step.launches[i];
       SetBuffers(launch, thread);
-      for (size_t layer = i > 0 ? i - 1 : 0; layer <= i && layer + 1 < step.launches.size(); ++layer) {
+      for (size_t layer = i > 0 ? i - 1 : 0; layer <= i && layer + 1 < step.launches.size();
+           ++layer) {
         for (size_t slot = 0; slot < launch.buffers.size(); ++slot) {
           if (launch.buffers[slot] != step.launches[layer].buffers[0]) continue;
-          thread.buffers[slot] = static_cast<std::byte*>(thread.buffers[slot]) + shift * step.handover_row_bytes[layer];
+          thread.buffers[slot] = static_cast<std::byte*>(thread.buffers[slot]) +
+                                 shift * step.handover_row_bytes[layer];
         }
       }
-      Call(launch, thread, begin, PartStart(rows, block + 1, plan.blocks), 0, plan.launches[i].columns);
+      Call(launch, thread, begin, PartStart(rows, block + 1, plan.blocks), 0,
+           plan.launches[i].columns);
     }
   }
 

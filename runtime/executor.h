@@ -23,7 +23,8 @@ class Executor {
   // Input i is feeds[order[i]]. See Callable::Run for what happens to `outputs`.
   absl::Status Run(std::span<const Tensor> feeds, std::span<const int> order,
                    std::vector<Tensor>& outputs) const;
-  absl::StatusOr<int64_t> ArenaBytes(std::span<const Tensor> feeds, std::span<const int> order) const;
+  absl::StatusOr<int64_t> ArenaBytes(std::span<const Tensor> feeds,
+                                     std::span<const int> order) const;
 
  private:
   class Workspace;

@@ -13,7 +13,10 @@ constexpr int64_t kCyclesPerPart = 150'000;
 constexpr int64_t kMostPartsPerThread = 4;
 constexpr int64_t kMaxArenaBytes = int64_t{1} << 48;
 
-int64_t Knob(const char* name, int64_t value) { const char* s = getenv(name); return s ? atoll(s) : value; }
+int64_t Knob(const char* name, int64_t value) {
+  const char* s = getenv(name);
+  return s ? atoll(s) : value;
+}
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -29,7 +32,8 @@ absl::StatusOr<int64_t> AlignedBytes(const Dim& bytes, const SymbolValues& value
 void CutGrid(const Launch& launch, int64_t cycles, int threads, LaunchPlan& plan) {
   const int64_t busy = std::min<int64_t>(threads, cycles / kLeastCyclesPerThread);
   if (busy < 2 || plan.rows == 0 || plan.columns == 0) return;
-  const int64_t parts = busy * std::clamp<int64_t>(cycles / busy / kCyclesPerPart, 1, Knob("K_PARTS", kMostPartsPerThread));
+  const int64_t parts = busy * std::clamp<int64_t>(cycles / busy / kCyclesPerPart, 1,
+                                                   Knob("K_PARTS", kMostPartsPerThread));
   // Reading an element from afar takes about as long as this many products with it.
   constexpr double kReadCost = 8;
   double best = 0;
@@ -38,9 +42,12 @@ void CutGrid(const Launch& launch, int64_t cycles, int threads, LaunchPlan& plan
     const double height = static_cast<double>(plan.rows) / row_parts;
     const double width = static_cast<double>(plan.columns) / column_parts;
     double cost = DivideUp(row_parts * column_parts, busy) * height * width;
-    if (parts == busy) cost = static_cast<double>(DivideUp(row_parts * column_parts, busy)) * DivideUp(plan.rows, row_parts) * DivideUp(plan.columns, column_parts);
+    if (parts == busy)
+      cost = static_cast<double>(DivideUp(row_parts * column_parts, busy)) *
+             DivideUp(plan.rows, row_parts) * DivideUp(plan.columns, column_parts);
     if (launch.column_weight > 0) {
-      cost *= 1 + kReadCost / (height * launch.row_weight) + kReadCost / (width * launch.column_weight);
+      cost *=
+          1 + kReadCost / (height * launch.row_weight) + kReadCost / (width * launch.column_weight);
     } else {
       cost *= 1 + 0.01 * column_parts;
     }
@@ -67,7 +74,8 @@ int64_t CountBlocks(const Step& step, const StepPlan& plan, int threads) {
 absl::StatusOr<SymbolValues> BindFeeds(const Executable& executable,
                                        std::span<const Tensor* const> feeds) {
   SymbolValues values;
-  for (size_t i = 0; i < feeds.size(); ++i) LearnSymbols(executable.inputs[i].type, *feeds[i], values);
+  for (size_t i = 0; i < feeds.size(); ++i)
+    LearnSymbols(executable.inputs[i].type, *feeds[i], values);
   for (size_t i = 0; i < feeds.size(); ++i) {
     const Port& input = executable.inputs[i];
     GRAPHC_RETURN_IF_ERROR(CheckFeed(input.name, input.type, *feeds[i], values));
@@ -105,7 +113,8 @@ absl::StatusOr<RunPlan> PlanRun(const Executable& executable, std::span<const Te
     GRAPHC_ASSIGN_OR_RETURN(plan.symbols.emplace_back(), EvaluateDim(Dim::Symbol(symbol), values));
   }
   for (const Port& output : executable.outputs) {
-    GRAPHC_ASSIGN_OR_RETURN(plan.output_sizes.emplace_back(), EvaluateShape(output.type.shape, values));
+    GRAPHC_ASSIGN_OR_RETURN(plan.output_sizes.emplace_back(),
+                            EvaluateShape(output.type.shape, values));
   }
   Ints ends;
   for (const ArenaBuffer& buffer : executable.arena) {

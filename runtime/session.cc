@@ -52,7 +52,8 @@ absl::StatusOr<Executable> CompileForHost(const Graph& graph, const Names& inner
   GRAPHC_ASSIGN_OR_RETURN(const Graph lowered, Lower(graph, inner_feeds, fetches, options));
   GRAPHC_ASSIGN_OR_RETURN(const CpuTarget target, CpuTarget::Host());
   const char* cache = std::getenv("GRAPHC_CACHE_DIR");
-  GRAPHC_ASSIGN_OR_RETURN(Executable executable, Compile(lowered, target, cache != nullptr ? cache : ""));
+  GRAPHC_ASSIGN_OR_RETURN(Executable executable,
+                          Compile(lowered, target, cache != nullptr ? cache : ""));
   for (const int input : graph.inputs()) {
     const std::string& name = graph.node(input).name;
     if (std::ranges::count(executable.inputs, name, &Port::name) == 0) {
@@ -95,7 +96,8 @@ absl::Status Callable::Run(std::span<const Tensor> feeds, std::vector<Tensor>& o
     return std::ranges::any_of(outputs, [&](const Tensor& output) { return &output == &feed; });
   };
   // When outputs are fed back, copies of the tensors keep their elements from being reused.
-  if (std::ranges::any_of(feeds, is_output)) return Run(std::vector(feeds.begin(), feeds.end()), outputs);
+  if (std::ranges::any_of(feeds, is_output))
+    return Run(std::vector(feeds.begin(), feeds.end()), outputs);
   if (!state_->picks) return state_->executor->Run(feeds, state_->feed_order, outputs);
   std::vector<Tensor> all;
   GRAPHC_RETURN_IF_ERROR(state_->executor->Run(feeds, state_->feed_order, all));
@@ -126,7 +128,8 @@ struct Session::State {
   }
 
   // Compiles without the lock, so that runs of what is already compiled go on.
-  absl::StatusOr<std::shared_ptr<const Executor>> ExecutorFor(const Graph& source, const Names& feeds,
+  absl::StatusOr<std::shared_ptr<const Executor>> ExecutorFor(const Graph& source,
+                                                              const Names& feeds,
                                                               const Names& results) {
     std::pair<Names, Names> key = {{}, results};
     for (const std::string& name : feeds) {
@@ -144,8 +147,10 @@ struct Session::State {
       const std::lock_guard lock(mutex);
       if (const auto found = compiled.find(key); found != compiled.end()) return found->second;
     }
-    GRAPHC_ASSIGN_OR_RETURN(Executable executable, CompileForHost(source, key.first, results, options));
-    GRAPHC_ASSIGN_OR_RETURN(std::shared_ptr<const Executor> executor, Executor::Load(std::move(executable), pool));
+    GRAPHC_ASSIGN_OR_RETURN(Executable executable,
+                            CompileForHost(source, key.first, results, options));
+    GRAPHC_ASSIGN_OR_RETURN(std::shared_ptr<const Executor> executor,
+                            Executor::Load(std::move(executable), pool));
     const std::lock_guard lock(mutex);
     return compiled.try_emplace(std::move(key), std::move(executor)).first->second;
   }
@@ -154,13 +159,15 @@ struct Session::State {
     const Executable& executable = loaded->executable();
     const Names inputs = NamesOf(executable.inputs);
     for (const std::string& name : feeds) {
-      if (std::ranges::count(inputs, name) + std::ranges::count(executable.unused_inputs, name) == 0) {
+      if (std::ranges::count(inputs, name) + std::ranges::count(executable.unused_inputs, name) ==
+          0) {
         return UnknownFeed(name, inputs);
       }
     }
     for (const std::string& name : results) {
       if (std::ranges::count(executable.outputs, name, &Port::name) > 0) continue;
-      return Invalid("cannot fetch '", name, "': a .gcx has only the outputs it was compiled with, here ",
+      return Invalid("cannot fetch '", name,
+                     "': a .gcx has only the outputs it was compiled with, here ",
                      absl::StrJoin(NamesOf(executable.outputs), ", "));
     }
     return absl::OkStatus();
@@ -231,13 +238,15 @@ absl::StatusOr<Callable> Session::Prepare(const Names& feeds, const Names& fetch
   const Executable& executable = callable->executor->executable();
   for (const Port& input : executable.inputs) {
     const auto feed = std::ranges::find(feeds, input.name);
-    if (feed == feeds.end()) return Invalid("input '", input.name, "' (", input.type, ") is not fed");
+    if (feed == feeds.end())
+      return Invalid("input '", input.name, "' (", input.type, ") is not fed");
     callable->feed_order.push_back(static_cast<int>(feed - feeds.begin()));
   }
   if (const Names outputs = NamesOf(executable.outputs); outputs != wanted) {
     callable->picks.emplace();
     for (const std::string& name : wanted) {
-      callable->picks->push_back(static_cast<int>(std::ranges::find(outputs, name) - outputs.begin()));
+      callable->picks->push_back(
+          static_cast<int>(std::ranges::find(outputs, name) - outputs.begin()));
     }
   }
   return Callable(std::move(callable));
@@ -257,7 +266,8 @@ absl::StatusOr<std::vector<Tensor>> Session::Run(const Feeds& feeds, const Names
   return outputs;
 }
 
-absl::Status CompileToFile(const Graph& graph, const std::string& path, const CompileOptions& options) {
+absl::Status CompileToFile(const Graph& graph, const std::string& path,
+                           const CompileOptions& options) {
   GRAPHC_ASSIGN_OR_RETURN(const Executable executable,
                           CompileForHost(graph, {}, DefaultFetches(graph, options), options));
   return SaveExecutable(executable, path);

@@ -68,9 +68,10 @@ class Session {
   // tensor stands for that tensor. On failure the session is unchanged.
   absl::Status Extend(const Graph& extension);
 
-  // Gives the tensors named in `fetches`, in that order, or with no fetches and no targets the graph's outputs.
-  // `targets` are computed but not returned. Any tensor may be fed, and an input that the fetches
-  // do not need may be left out. A new set of fetches or of fed inner tensors compiles once.
+  // Gives the tensors named in `fetches`, in that order, or with no fetches and no targets the
+  // graph's outputs. `targets` are computed but not returned. Any tensor may be fed, and an input
+  // that the fetches do not need may be left out. A new set of fetches or of fed inner tensors
+  // compiles once.
   absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds,
                                           const std::vector<std::string>& fetches = {},
                                           const std::vector<std::string>& targets = {}) const;

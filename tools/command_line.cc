@@ -18,12 +18,14 @@ namespace {
 constexpr std::string_view kUsagePayload = "graphc/usage";
 
 bool AsksForHelp(std::span<const std::string_view> arguments) {
-  return std::any_of(arguments.begin(), std::ranges::find(arguments, "--"),
-                     [](std::string_view argument) { return argument == "--help" || argument == "-h"; });
+  return std::any_of(
+      arguments.begin(), std::ranges::find(arguments, "--"),
+      [](std::string_view argument) { return argument == "--help" || argument == "-h"; });
 }
 
 std::string HelpText(const Tool& tool) {
-  std::string text = absl::StrCat("Usage: ", tool.name, " ", tool.usage, "\n\n", tool.summary, "\n\n");
+  std::string text =
+      absl::StrCat("Usage: ", tool.name, " ", tool.usage, "\n\n", tool.summary, "\n\n");
   for (const Flag& flag : tool.flags) {
     absl::StrAppendFormat(&text, "  %-23s %s%s\n", absl::StrCat(flag.name, " ", flag.value),
                           flag.help, flag.repeats ? " May be repeated." : "");

@@ -16,7 +16,9 @@ Json ToJson(uint64_t value) { return value; }
 Json ToJson(double value) { return std::isfinite(value) ? Json(value) : Json(AttrToString(value)); }
 Json ToJson(const std::string& text) { return ValidUtf8(text); }
 Json ToJson(DType dtype) { return DTypeName(dtype); }
-Json ToJson(const Dim& dim) { return dim.is_constant() ? Json(dim.constant()) : Json(dim.ToString()); }
+Json ToJson(const Dim& dim) {
+  return dim.is_constant() ? Json(dim.constant()) : Json(dim.ToString());
+}
 Json ToJson(const TensorType& type);
 Json ToJson(const Port& port);
 Json ToJson(const Requirement& requirement);
@@ -41,7 +43,8 @@ Json ToJson(const Tensor& tensor) {
     const std::span<const uint64_t> values = tensor.values<uint64_t>();
     object["values"] = ToJson(std::vector(values.begin(), values.end()));
   } else {
-    object["values"] = IsFloat(tensor.dtype()) ? ToJson(tensor.ToDoubles()) : ToJson(tensor.ToInts());
+    object["values"] =
+        IsFloat(tensor.dtype()) ? ToJson(tensor.ToDoubles()) : ToJson(tensor.ToInts());
   }
   return object;
 }
@@ -59,7 +62,9 @@ Json ToJson(const Requirement& requirement) {
 }
 
 Json ToJson(const Step& step) {
-  return {{"name", ToJson(step.name)}, {"label", ToJson(step.label)}, {"sources", ToJson(step.sources)}};
+  return {{"name", ToJson(step.name)},
+          {"label", ToJson(step.label)},
+          {"sources", ToJson(step.sources)}};
 }
 
 Json ToJson(const Graph& graph);
@@ -98,7 +103,9 @@ Json ToJson(const Graph& graph) {
 }
 
 // In ASCII, so that it is safe on a terminal too.
-std::string PrintJson(const Json& value) { return value.dump(2, ' ', /*ensure_ascii=*/true) + "\n"; }
+std::string PrintJson(const Json& value) {
+  return value.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
+}
 
 }  // namespace
 

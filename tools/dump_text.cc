@@ -15,7 +15,8 @@ void AppendLine(std::string& text, int depth, const Parts&... parts) {
 std::string NodeLine(const Graph& graph, const Node& node) {
   std::vector<std::string> inputs;
   for (const ValueId input : node.inputs) inputs.push_back(graph.TensorName(input));
-  std::string line = absl::StrCat(node.name, ": ", absl::StrJoin(node.types, ", "), " = ", ShownOp(node));
+  std::string line =
+      absl::StrCat(node.name, ": ", absl::StrJoin(node.types, ", "), " = ", ShownOp(node));
   if (!ShowsLabel(node)) absl::StrAppend(&line, ".v", node.op->version);
   absl::StrAppend(&line, "(", absl::StrJoin(inputs, ", "), ")");
   if (ShowsLabel(node) || node.attrs.empty()) return line;
@@ -24,7 +25,8 @@ std::string NodeLine(const Graph& graph, const Node& node) {
   return absl::StrCat(line, " {", absl::StrJoin(attrs, ", "), "}");
 }
 
-void AppendRequirements(const std::vector<Requirement>& requirements, int depth, std::string& text) {
+void AppendRequirements(const std::vector<Requirement>& requirements, int depth,
+                        std::string& text) {
   for (const Requirement& requirement : requirements) {
     AppendLine(text, depth, "require ", requirement.value,
                requirement.kind == Requirement::Kind::kZero ? " == 0" : " >= 0");
@@ -61,13 +63,17 @@ std::string DumpAsText(const Executable& executable) {
   AppendLine(text, 0, "executable for ", executable.architecture, " (",
              absl::StrJoin(executable.cpu_features, ", "), "): ", executable.kernels.size(),
              " kernels, ", TotalWeightBytes(executable), " bytes of weights");
-  for (const Port& input : executable.inputs) AppendLine(text, 0, "input ", input.name, ": ", input.type);
-  for (const std::string& name : executable.unused_inputs) AppendLine(text, 0, "input ", name, ": unused");
+  for (const Port& input : executable.inputs)
+    AppendLine(text, 0, "input ", input.name, ": ", input.type);
+  for (const std::string& name : executable.unused_inputs)
+    AppendLine(text, 0, "input ", name, ": unused");
   AppendRequirements(executable.requirements, 0, text);
   for (const Step& step : executable.steps) {
-    AppendLine(text, 0, "step ", step.name, ": ", step.label, " from ", absl::StrJoin(step.sources, ", "));
+    AppendLine(text, 0, "step ", step.name, ": ", step.label, " from ",
+               absl::StrJoin(step.sources, ", "));
   }
-  for (const Port& output : executable.outputs) AppendLine(text, 0, "output ", output.name, ": ", output.type);
+  for (const Port& output : executable.outputs)
+    AppendLine(text, 0, "output ", output.name, ": ", output.type);
   return text;
 }
 

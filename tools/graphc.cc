@@ -37,8 +37,9 @@ int GraphcMain(int argc, char** argv) {
   return RunTool(
       {.name = "graphc",
        .usage = "MODEL -o OUT [--target cpu|cuda] [--dim NAME=N]... [-O0]",
-       .summary = "Compiles a model (.graph, .txtpb or .onnx) to an executable (.gcx) for this machine.\n"
-                  "If OUT ends in .graph or .txtpb, converts the model instead.",
+       .summary =
+           "Compiles a model (.graph, .txtpb or .onnx) to an executable (.gcx) for this machine.\n"
+           "If OUT ends in .graph or .txtpb, converts the model instead.",
        .flags = {kOutFlag, kTargetFlag, kDimFlag, kNoPassesFlag},
        .run = CompileOrConvert},
       argc, argv);

@@ -7,7 +7,8 @@
 namespace graphc {
 namespace {
 
-constexpr Flag kOptimizedFlag{"--optimized", "", "Show the graph after the passes, with what was fused."};
+constexpr Flag kOptimizedFlag{"--optimized", "",
+                              "Show the graph after the passes, with what was fused."};
 constexpr Flag kFormatFlag{"--format", "text|json", "The default is text."};
 
 absl::StatusOr<Graph> GraphToShow(const CommandLine& line, const CompileOptions& options) {
@@ -38,13 +39,14 @@ absl::StatusOr<std::string> DumpModel(const CommandLine& line) {
 }
 
 int GraphdumpMain(int argc, char** argv) {
-  return RunTool({.name = "graphdump",
-                  .usage = "MODEL [--optimized] [--format text|json] [--dim NAME=N]... [-O0]",
-                  .summary = "Prints the nodes of a model (.graph, .txtpb or .onnx), or the steps of an\n"
-                             "executable (.gcx).",
-                  .flags = {kOptimizedFlag, kFormatFlag, kDimFlag, kNoPassesFlag},
-                  .run = DumpModel},
-                 argc, argv);
+  return RunTool(
+      {.name = "graphdump",
+       .usage = "MODEL [--optimized] [--format text|json] [--dim NAME=N]... [-O0]",
+       .summary = "Prints the nodes of a model (.graph, .txtpb or .onnx), or the steps of an\n"
+                  "executable (.gcx).",
+       .flags = {kOptimizedFlag, kFormatFlag, kDimFlag, kNoPassesFlag},
+       .run = DumpModel},
+      argc, argv);
 }
 
 }  // namespace

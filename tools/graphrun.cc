@@ -15,8 +15,10 @@ namespace graphc {
 namespace {
 
 constexpr Flag kInputFlag{"--input", "NAME=FILE.npy", "Feed a tensor.", /*repeats=*/true};
-constexpr Flag kFetchFlag{"--fetch", "NAME", "Give this tensor, not the model's outputs.", /*repeats=*/true};
-constexpr Flag kOutputDirFlag{"--output-dir", "DIR", "Write DIR/0.npy, DIR/1.npy, ... in output order."};
+constexpr Flag kFetchFlag{"--fetch", "NAME", "Give this tensor, not the model's outputs.",
+                          /*repeats=*/true};
+constexpr Flag kOutputDirFlag{"--output-dir", "DIR",
+                              "Write DIR/0.npy, DIR/1.npy, ... in output order."};
 constexpr Flag kThreadsFlag{"--threads", "N", "The default, 0, is one for each CPU."};
 constexpr Flag kRepeatFlag{"--repeat", "N", "Run N times. The default is 1."};
 constexpr Flag kJsonFlag{"--json", "", "Print load_ms, compile_ms, median_ms and arena_bytes."};
@@ -105,7 +107,8 @@ absl::StatusOr<ReadyModel> OpenExecutable(const CommandLine& line, const Session
   GRAPHC_ASSIGN_OR_RETURN(model.feeds, ReadFeeds(line, known));
 
   watch.Lap();
-  GRAPHC_ASSIGN_OR_RETURN(model.callable, session.Prepare(model.feeds.names, options.compile.fetches));
+  GRAPHC_ASSIGN_OR_RETURN(model.callable,
+                          session.Prepare(model.feeds.names, options.compile.fetches));
   model.load_ms += watch.Lap();
   return model;
 }
@@ -127,7 +130,8 @@ absl::StatusOr<ReadyModel> CompileModel(const CommandLine& line, const SessionOp
 
   watch.Lap();
   GRAPHC_ASSIGN_OR_RETURN(const Session session, Session::Create(graph, options));
-  GRAPHC_ASSIGN_OR_RETURN(model.callable, session.Prepare(model.feeds.names, options.compile.fetches));
+  GRAPHC_ASSIGN_OR_RETURN(model.callable,
+                          session.Prepare(model.feeds.names, options.compile.fetches));
   model.compile_ms = watch.Lap();
   return model;
 }
@@ -152,10 +156,12 @@ absl::StatusOr<std::string> Summarize(Tensor tensor) {
   constexpr int64_t kShown = 8;
   const int64_t count = std::min(tensor.element_count(), kShown);
   GRAPHC_ASSIGN_OR_RETURN(const Tensor first, Tensor::Wrap(tensor.dtype(), {count}, tensor.data()));
-  const std::string values = IsFloat(first.dtype())         ? absl::StrJoin(first.ToDoubles(), ", ")
-                             : first.dtype() == DType::kU64 ? absl::StrJoin(first.values<uint64_t>(), ", ")
-                                                            : absl::StrJoin(first.ToInts(), ", ");
-  return absl::StrCat(tensor.type(), " = [", values, count < tensor.element_count() ? ", ...]" : "]");
+  const std::string values = IsFloat(first.dtype()) ? absl::StrJoin(first.ToDoubles(), ", ")
+                             : first.dtype() == DType::kU64
+                                 ? absl::StrJoin(first.values<uint64_t>(), ", ")
+                                 : absl::StrJoin(first.ToInts(), ", ");
+  return absl::StrCat(tensor.type(), " = [", values,
+                      count < tensor.element_count() ? ", ...]" : "]");
 }
 
 absl::StatusOr<std::string> RunModel(const CommandLine& line) {
@@ -198,15 +204,18 @@ absl::StatusOr<std::string> RunModel(const CommandLine& line) {
 }
 
 int GraphrunMain(int argc, char** argv) {
-  return RunTool({.name = "graphrun",
-                  .usage = "MODEL [--input NAME=FILE.npy]... [--fetch NAME]... [--output-dir DIR]\n"
-                           "                [--target cpu|cuda] [--dim NAME=N]... [-O0] [--threads N] [--repeat N] [--json]",
-                  .summary = "Runs a model (.graph, .txtpb or .onnx) or an executable (.gcx), and prints the start\n"
-                             "of each output.",
-                  .flags = {kInputFlag, kFetchFlag, kOutputDirFlag, kTargetFlag, kDimFlag,
-                            kNoPassesFlag, kThreadsFlag, kRepeatFlag, kJsonFlag},
-                  .run = RunModel},
-                 argc, argv);
+  return RunTool(
+      {.name = "graphrun",
+       .usage = "MODEL [--input NAME=FILE.npy]... [--fetch NAME]... [--output-dir DIR]\n"
+                "                [--target cpu|cuda] [--dim NAME=N]... [-O0] [--threads N] "
+                "[--repeat N] [--json]",
+       .summary =
+           "Runs a model (.graph, .txtpb or .onnx) or an executable (.gcx), and prints the start\n"
+           "of each output.",
+       .flags = {kInputFlag, kFetchFlag, kOutputDirFlag, kTargetFlag, kDimFlag, kNoPassesFlag,
+                 kThreadsFlag, kRepeatFlag, kJsonFlag},
+       .run = RunModel},
+      argc, argv);
 }
 
 }  // namespace

@@ -9,12 +9,16 @@
 namespace graphc::loop {
 namespace {
 
+constexpr int64_t kLeastBlockTiles = 4;
 constexpr int64_t kMaxBlockTiles = 64;
+constexpr int64_t kMaxUnrolledTaps = 9;
 constexpr int64_t kMaxPointerTableBytes = 32 << 10;
+// As many rows as take no longer than one, since an addition must wait for the one before.
+constexpr int kShortTileRows = 3;
 // A longer epilogue is a loop over the tile, not a copy for each register.
 constexpr int kMaxOpsInRegisters = 6;
 
-int64_t Knob(const char* name, int64_t value) { const char* s = getenv(name); return s ? atoll(s) : value; }
+int64_t Aligned(int64_t bytes) { return (bytes + kBufferAlignment - 1) & -kBufferAlignment; }
 
 class ContractionEmitter {
  public:
@@ -37,7 +41,7 @@ class ContractionEmitter {
   absl::Status Emit() {
     GRAPHC_RETURN_IF_ERROR(AddConstants());
     DescribeGrid();
-    spill_ = code_.Emit(Opcode::kStack, kPointer, {}, element_ * tile_.rows * tile_.width());
+    spill_ = Offset(kernel_.Scratch(), TableBytes());
     const Expr tiles = kernel_.Emit(tiles_);
     const Expr most = kernel_.Emit(BlockTiles());
     code_.For(DivideIndex(kernel_.RowBegin(), tiles), DivideIndexUp(kernel_.RowEnd(), tiles),
@@ -47,7 +51,8 @@ class ContractionEmitter {
                 const Expr begin = Max(kernel_.RowBegin() - batch * tiles, code_.Int(0));
                 const Expr end = Min(kernel_.RowEnd() - batch * tiles, tiles);
                 const Expr even = DivideIndexUp(end - begin, DivideIndexUp(end - begin, most));
-                code_.For(begin, end, even, [&](Expr first) { EmitBlock(first, Min(first + even, end)); });
+                code_.For(begin, end, even,
+                          [&](Expr first) { EmitBlock(first, Min(first + even, end)); });
               });
     return absl::OkStatus();
   }
@@ -63,10 +68,12 @@ class ContractionEmitter {
   absl::Status AddConstants() {
     const std::vector<int>& inputs = context_.body.inputs();
     const auto input = std::ranges::find(inputs, problem_.node.inputs[1].node);
-    if (const Tensor* weights = input == inputs.end() ? nullptr : context_.constants[input - inputs.begin()]) {
+    if (const Tensor* weights =
+            input == inputs.end() ? nullptr : context_.constants[input - inputs.begin()]) {
       const Ints& sizes = weights->sizes();
       const int64_t batches =
-          ElementCount(ToShape({sizes.begin(), sizes.begin() + std::ssize(problem_.batch_shape)})).constant();
+          ElementCount(ToShape({sizes.begin(), sizes.begin() + std::ssize(problem_.batch_shape)}))
+              .constant();
       GRAPHC_ASSIGN_OR_RETURN(
           Tensor packed,
           context_.packer.Pack(*weights, {batches, problem_.depth.constant(), problem_.groups,
@@ -74,9 +81,11 @@ class ContractionEmitter {
       packed_ = kernel_.Constant(std::move(packed));
     }
     if (problem_.padded) {
-      const Ints zeros(context_.body.type(problem_.node.inputs[1]).shape.end()[-2].constant() *
-                       problem_.node.attrs.GetInt("groups"));
-      GRAPHC_ASSIGN_OR_RETURN(Tensor row, Tensor::FromInts(problem_.dtype, {std::ssize(zeros)}, zeros));
+      const int64_t channels =
+          context_.body.type(problem_.node.inputs[1]).shape.end()[-2].constant() *
+          problem_.node.attrs.GetInt("groups");
+      GRAPHC_ASSIGN_OR_RETURN(Tensor row, Tensor::Allocate(problem_.dtype, {channels}));
+      std::fill_n(row.data(), row.byte_size(), std::byte{0});
       zeros_ = kernel_.Constant(std::move(row));
     }
     return absl::OkStatus();
@@ -96,13 +105,16 @@ class ContractionEmitter {
     const int64_t cache = context_.target.l2_cache_bytes;
     const Dim all_weights = panel_bytes_ * group_panels_ * problem_.groups;
     // While all weights stay in the cache, small blocks write the result in the order of memory.
-    if (packed_ && AlwaysAtMost(all_weights, cache * Knob("K_SMALLW", 25) / 100)) return std::min(Knob("K_SMALLB", 4), MostBlockTiles());
-    const Dim fitting = FloorDiv(cache * Knob("K_L2", 50) / 100, Max(LeftRowBytes() * tile_.rows, 1));
-    return Min(Max(fitting, 4), MostBlockTiles());
+    const bool weights_fit = packed_ && AlwaysAtMost(all_weights, cache / 4);
+    const Dim fitting = weights_fit ? 0 : FloorDiv(cache / 2, Max(LeftRowBytes() * tile_.rows, 1));
+    return Min(Max(fitting, kLeastBlockTiles), MostBlockTiles());
   }
 
-  int64_t TableBytes() const {
-    return (MostBlockTiles() * tile_table_bytes_ + kBufferAlignment - 1) & -kBufferAlignment;
+  int64_t TableBytes() const { return Aligned(MostBlockTiles() * tile_table_bytes_); }
+
+  // The scratch holds the pointer table, one tile of sums, and perhaps a panel of weights.
+  int64_t PanelScratchOffset() const {
+    return TableBytes() + Aligned(element_ * tile_.rows * tile_.width());
   }
 
   void DescribeGrid() {
@@ -114,8 +126,9 @@ class ContractionEmitter {
     launch.column_weight = tile_.width() * (window.is_constant() ? window.constant() : 1);
     // Parts with few rows of one batch do not share their weights anyway.
     if (!problem_.batch_shape.empty() || problem_.depthwise) launch.column_weight = 0;
-    launch.cycles = launch.rows * launch.columns * (problem_.depth + 8) * ((tile_.rows * tile_.vectors + 1) / 2 + 1);
-    launch.scratch_bytes = TableBytes() + (packed_ ? 0 : panel_bytes_);
+    launch.cycles = launch.rows * launch.columns * (problem_.depth + 8) *
+                    ((tile_.rows * tile_.vectors + 1) / 2 + 1);
+    launch.scratch_bytes = PanelScratchOffset() + (packed_ ? 0 : panel_bytes_);
   }
 
   void FillPointerTable(Expr first_tile, Expr end_tile) {
@@ -126,13 +139,15 @@ class ContractionEmitter {
         // Rows past the end repeat the last one, and are never stored.
         const Dim row = kernel_.indexer.Name(
             Min(tile * tile_.rows + kernel_.Emit(row_in_tile), kernel_.Emit(rows_ - 1)));
-        for (int64_t unrolled = problem_.taps <= 9 ? problem_.taps : 1, i = 0; i < unrolled; ++i) {
+        const int64_t unrolled = problem_.taps <= kMaxUnrolledTaps ? problem_.taps : 1;
+        for (int64_t i = 0; i < unrolled; ++i) {
           kernel_.ForEach(problem_.taps / unrolled, [&](const Dim& looped) {
             const Dim tap = looped + i;
             const Index index = problem_.LeftIndex(batch_, row, tap);
             Expr pointer = Offset(left, kernel_.Emit(problem_.LeftOffset(index) * element_));
             for (size_t axis = 1; problem_.padded && axis + 1 < index.size(); ++axis) {
-              const Expr inside = InBounds(kernel_.Emit(index[axis]), kernel_.Emit(left_shape[axis]));
+              const Expr inside =
+                  InBounds(kernel_.Emit(index[axis]), kernel_.Emit(left_shape[axis]));
               pointer = Select(inside, pointer, *zeros_);
             }
             const Expr slot = kernel_.Emit((tap * tile_.rows + row_in_tile) * kPointerBytes);
@@ -160,17 +175,18 @@ class ContractionEmitter {
 
   // Weights that are not constant are packed here, one panel at a time.
   Expr PackPanel(const Panel& panel) {
-    const Expr buffer = Offset(kernel_.Scratch(), TableBytes());
+    const Expr buffer = Offset(kernel_.Scratch(), PanelScratchOffset());
     // Stale bytes could be subnormal numbers, which are slow.
     code_.If(panel.end - panel.begin < tile_.width(), [&] {
-      code_.For(code_.Int(0), kernel_.Emit(panel_bytes_), code_.Int(tile_.lanes * element_), [&](Expr at) {
-        Store(Offset(buffer, at), Splat(code_.Number(0, problem_.dtype), tile_.lanes));
-      });
+      code_.For(code_.Int(0), kernel_.Emit(panel_bytes_), code_.Int(tile_.lanes * element_),
+                [&](Expr at) {
+                  Store(Offset(buffer, at), Splat(code_.Number(0, problem_.dtype), tile_.lanes));
+                });
     });
-    ForEachVector(panel, [&](const Dim& column, Expr bytes, Mask mask) {
-      kernel_.ForEach(problem_.depth, [&](const Dim& step) {
-        const Expr weights = evaluator_.EvaluateOnce(problem_.node.inputs[1].node,
-                                                     problem_.WeightIndex(batch_, step, column), mask);
+    kernel_.ForEach(problem_.depth, [&](const Dim& step) {
+      ForEachVector(panel, [&](const Dim& column, Expr bytes, Mask mask) {
+        const Expr weights = evaluator_.EvaluateOnce(
+            problem_.node.inputs[1].node, problem_.WeightIndex(batch_, step, column), mask);
         Store(Offset(buffer, kernel_.Emit(step * tile_.width() * element_) + bytes),
               Splat(weights, tile_.lanes));
       });
@@ -181,22 +197,29 @@ class ContractionEmitter {
   void EmitBlock(Expr first_tile, Expr end_tile) {
     FillPointerTable(first_tile, end_tile);
     // Each tile fetches its share of the next panel, so that weights come from memory unnoticed.
-    const Expr share = DivideIndexUp(code_.Int(kUnrolledSteps * tile_.width() * element_), end_tile - first_tile);
-    const Expr prefetch_step = packed_ && Knob("K_PF", 1) ? share : code_.Int(0);
+    const Expr share =
+        DivideIndexUp(code_.Int(kUnrolledSteps * tile_.width() * element_), end_tile - first_tile);
+    const Expr prefetch_step = packed_ ? share : code_.Int(0);
     code_.For(kernel_.ColumnBegin(), kernel_.ColumnEnd(), [&](Expr panel_counter) {
       const Dim number = kernel_.indexer.Name(panel_counter);
       const Index place = Delinearize(number, {problem_.groups, group_panels_});
       const Expr begin = kernel_.Emit(place[1] * tile_.width());
-      const Panel panel = {place[0], begin, Min(begin + tile_.width(), kernel_.Emit(problem_.group_columns))};
-      const Dim packed_number = (problem_.batch_shape.empty() ? 0 : batch_number_) * kernel_.launch.columns + number;
+      const Panel panel = {place[0], begin,
+                           Min(begin + tile_.width(), kernel_.Emit(problem_.group_columns))};
+      const Dim packed_number =
+          (problem_.batch_shape.empty() ? 0 : batch_number_) * kernel_.launch.columns + number;
       TileOperands operands;
-      operands.panel = packed_ ? Offset(*packed_, kernel_.Emit(packed_number * panel_bytes_)) : PackPanel(panel);
+      operands.panel =
+          packed_ ? Offset(*packed_, kernel_.Emit(packed_number * panel_bytes_)) : PackPanel(panel);
       operands.columns = panel.end - panel.begin;
-      operands.left_bytes = (problem_.depthwise ? begin : kernel_.Emit(panel.group * problem_.group_stride)) *
-                            code_.Int(element_);
+      operands.left_bytes =
+          (problem_.depthwise ? begin : kernel_.Emit(panel.group * problem_.group_stride)) *
+          code_.Int(element_);
+      operands.totals = spill_;
       operands.prefetch_step = prefetch_step;
       const Expr next_panel = Offset(operands.panel, kernel_.Emit(packed_ ? panel_bytes_ : 0));
-      const Expr tile_share = prefetch_step * kernel_.Emit(FloorDiv(problem_.depth, kUnrolledSteps));
+      const Expr tile_share =
+          prefetch_step * kernel_.Emit(FloorDiv(problem_.depth, kUnrolledSteps));
       code_.For(first_tile, end_tile, [&](Expr tile) {
         operands.pointers = TableOf(tile - first_tile);
         operands.prefetch = Offset(next_panel, (tile - first_tile) * tile_share);
@@ -205,26 +228,30 @@ class ContractionEmitter {
     });
   }
 
-  // The heights that a tile can have, tallest first. With open rows, a few serve for all.
+  // The heights that a tile can have, tallest first. With open rows, two serve for all.
   std::vector<int> TileHeights() const {
     if (rows_.is_constant()) {
       const int last = static_cast<int>(rows_.constant() % tile_.rows);
       if (last == 0) return {tile_.rows};
       return rows_.constant() < tile_.rows ? std::vector{last} : std::vector{tile_.rows, last};
     }
-    if (tile_.rows < 4) return {tile_.rows};
-    return {tile_.rows, tile_.rows * 2 / 3};
+    if (tile_.rows == 1) return {1};
+    return {tile_.rows, std::min(tile_.rows / 2, kShortTileRows)};
   }
 
   bool EpilogueIsShort() const {
     int operations = 0;
     for (const Node& node : context_.body.nodes()) {
       const Prim prim = PrimOf(node);
-      if (IsElementwise(prim)) operations += prim >= Prim::kAdd && prim <= Prim::kMul ? 1 : prim == Prim::kMax || prim == Prim::kMin ? 1 : kMaxOpsInRegisters + 1;
+      if (!IsElementwise(prim)) continue;
+      if ((prim < Prim::kAdd || prim > Prim::kMul) && prim != Prim::kMax && prim != Prim::kMin)
+        return false;
+      ++operations;
     }
-    return operations <= Knob("K_REG", kMaxOpsInRegisters);
+    return operations <= kMaxOpsInRegisters;
   }
 
+  // Fetches the tile's part of the result, and of any residual, while the sums are worked out.
   void PrefetchResult(Expr first_row, const Panel& panel) {
     const Array result = kernel_.Result();
     std::vector<Array> arrays = {result};
@@ -236,7 +263,8 @@ class ContractionEmitter {
     const int64_t element = ByteWidth(result.type.dtype);
     const Dim column = panel.group * problem_.group_columns + kernel_.indexer.Name(panel.begin);
     const Dim row = kernel_.indexer.Name(first_row);
-    const Expr first = kernel_.Emit(Linearize(problem_.ResultIndex(batch_, row, column), result.type.shape) * element);
+    const Expr first = kernel_.Emit(
+        Linearize(problem_.ResultIndex(batch_, row, column), result.type.shape) * element);
     const Expr row_bytes = kernel_.Emit(result.type.shape.back() * element);
     for (const Array& array : arrays) {
       for (int r = 0; r < tile_.rows; ++r) {
@@ -248,26 +276,30 @@ class ContractionEmitter {
   }
 
   void EmitTileWithEpilogue(Expr first_row, const Panel& panel, const TileOperands& operands) {
-    if (Knob("K_PFO", 1)) PrefetchResult(first_row, panel);
+    PrefetchResult(first_row, panel);
     const Expr rows = Min(kernel_.Emit(rows_) - first_row, code_.Int(tile_.rows));
     const std::vector<int> heights = TileHeights();
-    const bool all_whole = FloorMod(rows_, tile_.rows) == 0 && FloorMod(problem_.group_columns, tile_.width()) == 0;
+    const bool all_whole =
+        FloorMod(rows_, tile_.rows) == 0 && FloorMod(problem_.group_columns, tile_.width()) == 0;
     const bool in_registers = EpilogueIsShort() && heights[0] == tile_.rows &&
                               !AlwaysAtMost(problem_.group_columns, tile_.width() - 1);
     if (all_whole && in_registers) {
-      return FinishInRegisters(EmitTile(kernel_, problem_, tile_, tile_.rows, operands), first_row, panel);
+      return FinishInRegisters(EmitTile(kernel_, problem_, tile_, tile_.rows, operands), first_row,
+                               panel);
     }
     const Variable finished(code_.Int(0, DType::kBool));
     const auto tallest = [&] {
       const std::vector<Expr> sums = EmitTile(kernel_, problem_, tile_, heights[0], operands);
       if (!in_registers) return Spill(sums);
       finished.Set((rows == tile_.rows) & (operands.columns == tile_.width()));
-      code_.If(finished.Get(), [&] { FinishInRegisters(sums, first_row, panel); }, [&] { Spill(sums); });
+      code_.If(
+          finished.Get(), [&] { FinishInRegisters(sums, first_row, panel); }, [&] { Spill(sums); });
     };
     if (heights.size() == 1) {
       tallest();
     } else {
-      code_.If(rows > heights[1], tallest, [&] { Spill(EmitTile(kernel_, problem_, tile_, heights[1], operands)); });
+      code_.If(rows > heights[1], tallest,
+               [&] { Spill(EmitTile(kernel_, problem_, tile_, heights[1], operands)); });
     }
     code_.If(Not(finished.Get()), [&] { FinishFromSpill(first_row, rows, panel); });
   }
@@ -281,21 +313,25 @@ class ContractionEmitter {
 
   void FinishInRegisters(const std::vector<Expr>& sums, Expr first_row, const Panel& panel) {
     const Dim row = kernel_.indexer.Name(first_row);
-    const Dim column = panel.group * problem_.group_columns + kernel_.indexer.NameLanes(panel.begin, tile_.lanes);
+    const Dim column =
+        panel.group * problem_.group_columns + kernel_.indexer.NameLanes(panel.begin, tile_.lanes);
     for (int i = 0; i < std::ssize(sums); ++i) {
-      Finish(sums[i], row + i / tile_.vectors, column + i % tile_.vectors * tile_.lanes, std::nullopt);
+      Finish(sums[i], row + i / tile_.vectors, column + i % tile_.vectors * tile_.lanes,
+             std::nullopt);
     }
   }
 
   void Spill(const std::vector<Expr>& sums) {
-    for (int64_t i = 0; i < std::ssize(sums); ++i) Store(Offset(spill_, i * tile_.lanes * element_), sums[i]);
+    for (int64_t i = 0; i < std::ssize(sums); ++i)
+      Store(Offset(spill_, i * tile_.lanes * element_), sums[i]);
   }
 
   void FinishFromSpill(Expr first_row, Expr rows, const Panel& panel) {
     ForEachVector(panel, [&](const Dim& column, Expr bytes, Mask mask) {
       code_.For(code_.Int(0), rows, [&](Expr row) {
         const Expr place = Offset(spill_, row * code_.Int(tile_.width() * element_) + bytes);
-        Finish(Load(place, {problem_.dtype, tile_.lanes}), kernel_.indexer.Name(first_row + row), column, mask);
+        Finish(Load(place, {problem_.dtype, tile_.lanes}), kernel_.indexer.Name(first_row + row),
+               column, mask);
       });
     });
   }

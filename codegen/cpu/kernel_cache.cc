@@ -32,7 +32,8 @@ std::optional<KernelCode> ReadEntry(const std::string& path) {
   if (!file.ok() || (*file)->bytes().size() <= sizeof(EntryHeader)) return std::nullopt;
   EntryHeader header{};
   std::memcpy(&header, (*file)->bytes().data(), sizeof(header));
-  KernelCode code{std::string((*file)->bytes().substr(sizeof(header))), header.entry, header.alignment};
+  KernelCode code{std::string((*file)->bytes().substr(sizeof(header))), header.entry,
+                  header.alignment};
   if (EntryChecksum(code) != header.checksum) return std::nullopt;
   return code;
 }
@@ -57,9 +58,9 @@ absl::StatusOr<KernelCode> CompileCached(const loop::Function& kernel, const Cpu
 
 }  // namespace
 
-absl::StatusOr<std::vector<KernelCode>> CompileKernels(std::span<const loop::Function* const> kernels,
-                                                       const CpuTarget& target,
-                                                       const std::string& cache_folder) {
+absl::StatusOr<std::vector<KernelCode>> CompileKernels(
+    std::span<const loop::Function* const> kernels, const CpuTarget& target,
+    const std::string& cache_folder) {
   std::vector<absl::StatusOr<KernelCode>> results(kernels.size());
   std::atomic<size_t> next = 0;
   const auto work = [&] {

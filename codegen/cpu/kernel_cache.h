@@ -7,9 +7,9 @@ namespace graphc {
 
 // Compiles kernels on every CPU that the process may use. If `cache_folder` is not empty, kernels
 // are kept there and looked for there first. A damaged or unwritable cache only costs time.
-absl::StatusOr<std::vector<KernelCode>> CompileKernels(std::span<const loop::Function* const> kernels,
-                                                       const CpuTarget& target,
-                                                       const std::string& cache_folder);
+absl::StatusOr<std::vector<KernelCode>> CompileKernels(
+    std::span<const loop::Function* const> kernels, const CpuTarget& target,
+    const std::string& cache_folder);
 
 }  // namespace graphc
 

@@ -53,7 +53,8 @@ class StringMemory : public jitlink::JITLinkMemoryManager {
 
 class KernelLinkContext : public jitlink::JITLinkContext {
  public:
-  KernelLinkContext(StringMemory& memory, std::string_view entry, KernelCode& code, std::string& error)
+  KernelLinkContext(StringMemory& memory, std::string_view entry, KernelCode& code,
+                    std::string& error)
       : JITLinkContext(nullptr), memory_(memory), entry_(entry), code_(code), error_(error) {}
 
   jitlink::JITLinkMemoryManager& getMemoryManager() override { return memory_; }
@@ -96,7 +97,8 @@ absl::StatusOr<KernelCode> LinkKernel(std::string_view object, std::string_view 
     // AArch64 finds its constants by their page.
     code.alignment = (*graph)->getTargetTriple().isAArch64() ? kPageBytes : kBufferAlignment;
     StringMemory memory(code.bytes);
-    jitlink::link(std::move(*graph), std::make_unique<KernelLinkContext>(memory, entry, code, error));
+    jitlink::link(std::move(*graph),
+                  std::make_unique<KernelLinkContext>(memory, entry, code, error));
   } else {
     error = llvm::toString(graph.takeError());
   }

@@ -7,7 +7,8 @@
 
 namespace graphc {
 
-// Links an ELF object into bytes that run wherever they are put, so that loading them needs no LLVM.
+// Links an ELF object into bytes that run wherever they are put, so that loading them needs no
+// LLVM.
 absl::StatusOr<KernelCode> LinkKernel(std::string_view object, std::string_view entry);
 
 }  // namespace graphc

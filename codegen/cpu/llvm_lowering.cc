@@ -37,7 +37,9 @@ class Lowering {
 
   llvm::BasicBlock* NewBlock() { return llvm::BasicBlock::Create(b_.getContext(), "", &function_); }
   llvm::Value* Operand(const Instruction& in, int index) { return values_[in.operands[index]]; }
-  loop::Type OperandType(const Instruction& in, int index) { return code_[in.operands[index]].type; }
+  loop::Type OperandType(const Instruction& in, int index) {
+    return code_[in.operands[index]].type;
+  }
   static llvm::Align AlignOf(loop::Type type) { return llvm::Align(ByteWidth(type.dtype)); }
 
   llvm::Type* TypeOf(loop::Type type) {
@@ -55,7 +57,9 @@ class Lowering {
     return b_.getInt(llvm::APInt(64, bits).trunc(type->getIntegerBitWidth()));
   }
 
-  llvm::Value* Field(size_t offset) { return b_.CreatePtrAdd(function_.getArg(0), b_.getInt64(offset)); }
+  llvm::Value* Field(size_t offset) {
+    return b_.CreatePtrAdd(function_.getArg(0), b_.getInt64(offset));
+  }
 
   llvm::Value* InvariantLoad(llvm::Type* type, llvm::Value* pointer, llvm::Align align) {
     llvm::LoadInst* load = b_.CreateAlignedLoad(type, pointer, align);
@@ -68,13 +72,10 @@ class Lowering {
     const llvm::IRBuilderBase::InsertPointGuard guard(b_);
     b_.SetInsertPoint(prologue_end_);
     if (in.opcode == Opcode::kVariable) return b_.CreateAlloca(TypeOf(in.type));
-    if (in.opcode == Opcode::kStack) {
-      llvm::AllocaInst* memory = b_.CreateAlloca(b_.getInt8Ty(), b_.getInt64(in.immediate));
-      memory->setAlignment(llvm::Align(64));
-      return memory;
-    }
     const llvm::Align word(8);
-    const auto field = [&](size_t offset) { return InvariantLoad(b_.getPtrTy(), Field(offset), word); };
+    const auto field = [&](size_t offset) {
+      return InvariantLoad(b_.getPtrTy(), Field(offset), word);
+    };
     if (in.opcode == Opcode::kScratch) return field(offsetof(KernelContext, scratch));
     llvm::Value* table = field(in.opcode == Opcode::kBuffer   ? offsetof(KernelContext, buffers)
                                : in.opcode == Opcode::kSymbol ? offsetof(KernelContext, symbols)
@@ -86,7 +87,8 @@ class Lowering {
   llvm::Value* ByLane(loop::Type type, llvm::function_ref<llvm::Value*(int)> make) {
     if (type.lanes == 1) return make(0);
     llvm::Value* result = llvm::PoisonValue::get(TypeOf(type));
-    for (int lane = 0; lane < type.lanes; ++lane) result = b_.CreateInsertElement(result, make(lane), lane);
+    for (int lane = 0; lane < type.lanes; ++lane)
+      result = b_.CreateInsertElement(result, make(lane), lane);
     return result;
   }
 
@@ -124,17 +126,21 @@ class Lowering {
     const DType from = OperandType(in, 0).dtype;
     const DType to = in.type.dtype;
     if (IsFloat(from) && !IsFloat(to)) {
-      return b_.CreateIntrinsic(type, IsSigned(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat, {x});
+      return b_.CreateIntrinsic(
+          type, IsSigned(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat, {x});
     }
-    return b_.CreateCast(llvm::CastInst::getCastOpcode(x, IsSigned(from), type, IsSigned(to)), x, type);
+    return b_.CreateCast(llvm::CastInst::getCastOpcode(x, IsSigned(from), type, IsSigned(to)), x,
+                         type);
   }
 
   llvm::Value* LowerCall(const Instruction& in) {
     llvm::Type* real = b_.getDoubleTy();
-    const llvm::FunctionCallee callee(llvm::FunctionType::get(real, {real, real}, false), LowerInPrologue(in));
+    const llvm::FunctionCallee callee(llvm::FunctionType::get(real, {real, real}, false),
+                                      LowerInPrologue(in));
     return ByLane(in.type, [&](int lane) {
       const auto argument = [&](int index) {
-        return in.type.lanes == 1 ? Operand(in, index) : b_.CreateExtractElement(Operand(in, index), lane);
+        return in.type.lanes == 1 ? Operand(in, index)
+                                  : b_.CreateExtractElement(Operand(in, index), lane);
       };
       return b_.CreateCall(callee, {argument(0), argument(1)});
     });
@@ -153,16 +159,20 @@ class Lowering {
         return b_.CreatePtrAdd(pointer, Operand(in, 1));
       case Opcode::kLoad:
         if (mask(1) != nullptr) return b_.CreateMaskedLoad(type, pointer, align, mask(1), zero);
-        return in.immediate != 0 ? InvariantLoad(type, pointer, align) : b_.CreateAlignedLoad(type, pointer, align);
+        return in.immediate != 0 ? InvariantLoad(type, pointer, align)
+                                 : b_.CreateAlignedLoad(type, pointer, align);
       case Opcode::kLoadStrided:
         return ByLane(in.type, [&](int lane) {
           llvm::Value* offset = b_.CreateMul(Operand(in, 1), b_.getInt64(lane));
-          return b_.CreateAlignedLoad(type->getScalarType(), b_.CreatePtrAdd(pointer, offset), align);
+          return b_.CreateAlignedLoad(type->getScalarType(), b_.CreatePtrAdd(pointer, offset),
+                                      align);
         });
       case Opcode::kGather:
-        return b_.CreateMaskedGather(type, b_.CreatePtrAdd(pointer, Operand(in, 1)), align, mask(2), zero);
+        return b_.CreateMaskedGather(type, b_.CreatePtrAdd(pointer, Operand(in, 1)), align, mask(2),
+                                     zero);
       case Opcode::kStore:
-        if (mask(2) == nullptr) return b_.CreateAlignedStore(Operand(in, 1), pointer, AlignOf(OperandType(in, 1)));
+        if (mask(2) == nullptr)
+          return b_.CreateAlignedStore(Operand(in, 1), pointer, AlignOf(OperandType(in, 1)));
         return b_.CreateMaskedStore(Operand(in, 1), pointer, AlignOf(OperandType(in, 1)), mask(2));
       default:  // A read of data into L2.
         return b_.CreateIntrinsic(b_.getVoidTy(), llvm::Intrinsic::prefetch,
@@ -189,7 +199,8 @@ class Lowering {
     } else {
       llvm::Value* next = b_.CreateNSWAdd(region.counter, Operand(*region.loop, 2));
       region.counter->addIncoming(next, b_.GetInsertBlock());
-      b_.CreateCondBr(b_.CreateICmpSLT(next, Operand(*region.loop, 1)), region.counter->getParent(), region.after);
+      b_.CreateCondBr(b_.CreateICmpSLT(next, Operand(*region.loop, 1)), region.counter->getParent(),
+                      region.after);
     }
     b_.SetInsertPoint(region.after);
   }
@@ -205,7 +216,8 @@ class Lowering {
       regions_.push_back({.after = NewBlock(), .otherwise = NewBlock()});
       b_.CreateCondBr(Operand(in, 0), next, regions_.back().otherwise);
     } else if (in.opcode == Opcode::kBreakIf) {
-      const auto loop = llvm::find_if(llvm::reverse(regions_), [](const Region& r) { return r.loop; });
+      const auto loop =
+          llvm::find_if(llvm::reverse(regions_), [](const Region& r) { return r.loop; });
       b_.CreateCondBr(Operand(in, 0), loop->after, next);
     } else {
       b_.CreateStore(b_.getInt64(in.immediate), Field(offsetof(KernelContext, failed_check)));
@@ -226,7 +238,7 @@ class Lowering {
       case Opcode::kLaneIndex:
         return ByLane(in.type, [&](int lane) { return Constant(in.type.dtype, lane); });
       case Opcode::kGridBound: return function_.getArg(in.immediate + 1);
-      case Opcode::kSymbol: case Opcode::kBuffer: case Opcode::kScratch: case Opcode::kStack:
+      case Opcode::kSymbol: case Opcode::kBuffer: case Opcode::kScratch:
       case Opcode::kVariable: return LowerInPrologue(in);
       case Opcode::kNeg: return IsFloat(in.type.dtype) ? b_.CreateFNeg(x) : b_.CreateNeg(x);
       case Opcode::kAbs: return b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
@@ -269,7 +281,8 @@ llvm::Function* LowerToLlvm(const loop::Function& kernel, const char* name, llvm
   llvm::IRBuilder<> types(module.getContext());
   llvm::Type* index = types.getInt64Ty();
   llvm::Function* function = llvm::Function::Create(
-      llvm::FunctionType::get(types.getVoidTy(), {types.getPtrTy(), index, index, index, index}, false),
+      llvm::FunctionType::get(types.getVoidTy(), {types.getPtrTy(), index, index, index, index},
+                              false),
       llvm::Function::ExternalLinkage, name, module);
   Lowering(kernel, *function).Run();
   return function;

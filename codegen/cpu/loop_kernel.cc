@@ -12,7 +12,8 @@ Dim EstimateCycles(const EmitContext& context, const Shape& shape) {
     if (PrimOf(node) == Prim::kReduce) {
       operations += 4 * ElementCount(context.body.type(node.inputs[0]).shape);
     } else if (PrimOf(node) == Prim::kWindowReduce) {
-      operations += 4 * ElementCount(Joined(node.types[0].shape, ToShape(node.attrs.GetInts("sizes"))));
+      operations +=
+          4 * ElementCount(Joined(node.types[0].shape, ToShape(node.attrs.GetInts("sizes"))));
     }
   }
   return FloorDiv(operations, context.target.f32_lanes());
@@ -24,49 +25,74 @@ bool HasInnerLoops(const Graph& body) {
   });
 }
 
+struct LoopOrder {
+  int row_rank;  // A row is this many last axes taken as one.
+  bool vectorize = true;
+  // Goes down a block of rows for each vector, so that a transpose uses whole cache lines.
+  bool blocked = false;
+};
+
 struct Attempt {
   std::unique_ptr<Kernel> kernel;
   bool reduced_across_rows = false;
-  bool is_regular() const { return !kernel->scattered && kernel->indexer.irregular_count() == 0; }
 };
 
-// A row is the last `row_rank` axes taken as one.
-Attempt EmitLoops(const EmitContext& context, int node, const Index& origin, int row_rank,
-                  bool vectorize) {
+Attempt EmitLoops(const EmitContext& context, int node, const Index& origin, LoopOrder order) {
+  constexpr int kBlockRows = 32;
   std::unique_ptr<Kernel> owner = context.NewKernel();
   Kernel& kernel = *owner;
   Evaluator evaluator(kernel, context.target.f32_lanes());
   const Shape& shape = context.body.type({node}).shape;
-  const Shape outer(shape.begin(), shape.end() - row_rank);
-  const Shape inner(shape.end() - row_rank, shape.end());
+  const Shape outer(shape.begin(), shape.end() - order.row_rank);
+  const Shape inner(shape.end() - order.row_rank, shape.end());
   const Dim length = ElementCount(inner);
-  const int lanes =
-      vectorize ? LanesFor(length, context.target.f32_lanes(), HasInnerLoops(context.body) ? 4 : 2) : 1;
+  const int registers = order.blocked ? 1 : HasInnerLoops(context.body) ? 4 : 2;
+  const int lanes = order.vectorize ? LanesFor(length, context.target.f32_lanes(), registers) : 1;
 
-  kernel.code.For(kernel.RowBegin(), kernel.RowEnd(), [&](Expr row_number) {
-    const Evaluator::Scope scope(evaluator);
-    const Index row = Delinearize(kernel.indexer.Name(row_number), outer);
-    const auto write = [&](const Dim& position, Mask mask) {
-      Index index = Joined(row, Delinearize(position, inner));
-      const Expr value = evaluator.EvaluateOnce(node, index, mask);
-      for (size_t axis = 0; axis < origin.size(); ++axis) index[axis] += origin[axis];
-      kernel.Write(kernel.Result(), index, value, mask);
-    };
-    if (row_rank == 1) {
-      if (node == context.root()) evaluator.AllowStash();
-      evaluator.HoistRowValues(node, Joined(row, {0}));
-    }
+  const auto row_index = [&](Expr row) { return Delinearize(kernel.indexer.Name(row), outer); };
+  const auto write = [&](const Index& row, const Dim& position, Mask mask) {
+    Index index = Joined(row, Delinearize(position, inner));
+    const Expr value = evaluator.EvaluateOnce(node, index, mask);
+    for (size_t axis = 0; axis < origin.size(); ++axis) index[axis] += origin[axis];
+    kernel.Write(kernel.Result(), index, value, mask);
+  };
+  const auto for_columns = [&](Kernel::LaneBody body) {
     // Cutting a row would repeat its reductions.
-    if (evaluator.reduction_count() > 0 || length == 1) return kernel.ForLanes(length, lanes, write);
+    if (evaluator.reduction_count() > 0 || length == 1) return kernel.ForLanes(length, lanes, body);
     kernel.launch.columns = CeilDiv(length, lanes);
-    kernel.ForLanes(kernel.ColumnBegin() * lanes, Min(kernel.ColumnEnd() * lanes, kernel.Emit(length)),
-                    length, lanes, write);
-  });
+    kernel.ForLanes(kernel.ColumnBegin() * lanes,
+                    Min(kernel.ColumnEnd() * lanes, kernel.Emit(length)), length, lanes, body);
+  };
+
+  Function& code = kernel.code;
+  code.For(kernel.RowBegin(), kernel.RowEnd(), code.Int(order.blocked ? kBlockRows : 1),
+           [&](Expr first) {
+             if (order.blocked) {
+               return for_columns([&](const Dim& position, Mask mask) {
+                 code.For(first, Min(first + kBlockRows, kernel.RowEnd()),
+                          [&](Expr row) { write(row_index(row), position, mask); });
+               });
+             }
+             const Evaluator::Scope scope(evaluator);
+             const Index row = row_index(first);
+             if (order.row_rank == 1) {
+               if (node == context.root()) evaluator.AllowStash();
+               evaluator.HoistRowValues(node, Joined(row, {0}));
+             }
+             for_columns([&](const Dim& position, Mask mask) { write(row, position, mask); });
+           });
   kernel.launch.rows = ElementCount(outer);
   // With open sizes, this skips a tensor that turns out to be empty.
   kernel.launch.columns = Min(kernel.launch.columns, length);
-  kernel.launch.cycles = EstimateCycles(context, shape);
+  kernel.launch.cycles =
+      EstimateCycles(context, shape) + ElementCount(shape) * (kernel.strided_reads > 0);
   return {std::move(owner), evaluator.reduced_across_rows()};
+}
+
+// Whether longer rows have made any access slower than it is in `plain`.
+bool IsSlower(const Kernel& merged, const Kernel& plain) {
+  return merged.scattered || merged.indexer.divided_lanes() || merged.gathers > 0 ||
+         (merged.strided_reads > 0 && plain.strided_reads == 0);
 }
 
 // A reduction that feeds a broadcast must be worked out once for each row, ahead of the row.
@@ -74,8 +100,9 @@ bool SpreadsReduction(const Graph& body) {
   std::vector<bool> reduced(body.node_count());
   for (int index = 0; index < body.node_count(); ++index) {
     const Node& node = body.node(index);
-    reduced[index] = PrimOf(node) == Prim::kReduce ||
-                     std::ranges::any_of(node.inputs, [&](ValueId input) { return reduced[input.node]; });
+    reduced[index] =
+        PrimOf(node) == Prim::kReduce ||
+        std::ranges::any_of(node.inputs, [&](ValueId input) { return reduced[input.node]; });
     if (reduced[index] && PrimOf(node) == Prim::kBroadcast) return true;
   }
   return false;
@@ -86,20 +113,22 @@ bool SpreadsReduction(const Graph& body) {
 std::unique_ptr<Kernel> EmitLoopKernel(const EmitContext& context, int node, const Index& origin) {
   const Shape& shape = context.body.type({node}).shape;
   const int rank = static_cast<int>(shape.size());
-  // Longer rows fill vectors better. Take the longest in which no access has to gather.
-  if (!SpreadsReduction(context.body)) {
-    for (int row_rank = rank; row_rank > 1; --row_rank) {
-      if (shape[rank - row_rank] == 1) continue;
-      Attempt attempt = EmitLoops(context, node, origin, row_rank, /*vectorize=*/true);
-      if (attempt.is_regular() && !attempt.reduced_across_rows) return std::move(attempt.kernel);
-    }
+  LoopOrder order = {std::min(rank, 1)};
+  Attempt best = EmitLoops(context, node, origin, order);
+  if (SpreadsReduction(context.body)) return std::move(best.kernel);
+  // Longer rows fill vectors better.
+  for (int row_rank = rank; row_rank > 1; --row_rank) {
+    if (shape[rank - row_rank] == 1) continue;
+    Attempt merged = EmitLoops(context, node, origin, {row_rank});
+    if (IsSlower(*merged.kernel, *best.kernel) || merged.reduced_across_rows) continue;
+    best = std::move(merged);
+    order.row_rank = row_rank;
+    break;
   }
-  Attempt attempt = EmitLoops(context, node, origin, std::min(rank, 1), /*vectorize=*/true);
-  // Then the vectors belong inside the reduction.
-  if (attempt.reduced_across_rows && !SpreadsReduction(context.body)) {
-    attempt = EmitLoops(context, node, origin, 1, /*vectorize=*/false);
-  }
-  return std::move(attempt.kernel);
+  order.vectorize = !best.reduced_across_rows;  // If not, the vectors belong inside the reduction.
+  order.blocked = best.kernel->strided_reads > 0 && !HasInnerLoops(context.body);
+  if (order.vectorize && !order.blocked) return std::move(best.kernel);
+  return EmitLoops(context, node, origin, order).kernel;
 }
 
 }  // namespace graphc::loop

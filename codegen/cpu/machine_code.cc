@@ -17,6 +17,11 @@
 #include "llvm/Support/raw_ostream.h"
 #include "llvm/TargetParser/Host.h"
 
+// Defined by deferred_llvm.ld.
+using StaticConstructor = void (*)();
+extern "C" const StaticConstructor graphc_llvm_constructors_begin[];
+extern "C" const StaticConstructor graphc_llvm_constructors_end[];
+
 // LLVM's C interface serves where it can, since its headers compile several times faster.
 namespace graphc {
 namespace {
@@ -40,7 +45,11 @@ absl::Status TakeMessage(char* message, void (*dispose)(char*)) {
   return LlvmFailure(Owned<char>(message, dispose).get());
 }
 
-void InitializeLlvm() {
+void StartLlvm() {
+  for (const StaticConstructor constructor :
+       std::span(+graphc_llvm_constructors_begin, +graphc_llvm_constructors_end)) {
+    constructor();
+  }
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
@@ -51,12 +60,19 @@ void InitializeLlvm() {
   LLVMInitializeAArch64AsmPrinter();
 }
 
+void EnsureLlvmStarted() {
+  static std::once_flag started;
+  std::call_once(started, StartLlvm);
+}
+
 // Instructions come from the target's level alone, so the code runs on any CPU of that level.
 std::string BaseCpu(const CpuTarget& target) {
   return std::string(target.instructions == InstructionSet::kNeon ? "generic" : target.feature());
 }
 
 std::string TunedCpu(const CpuTarget& target) {
+  // The generic Arm model is an in-order core, for which LLVM hoists loads until the tile spills.
+  if (target.instructions == InstructionSet::kNeon) return "neoverse-n1";
   return target.RunsOnHost() ? llvm::sys::getHostCPUName().str() : BaseCpu(target);
 }
 
@@ -74,9 +90,7 @@ void SetAttributes(llvm::Function& function, const CpuTarget& target) {
 }  // namespace
 
 absl::StatusOr<KernelCode> CompileKernel(const loop::Function& kernel, const CpuTarget& target) {
-  static std::once_flag initialized;
-  std::call_once(initialized, InitializeLlvm);
-
+  EnsureLlvmStarted();
   const std::string triple = absl::StrCat(target.architecture(), "-unknown-linux-gnu");
   char* message = nullptr;
   LLVMTargetRef backend = nullptr;
@@ -91,28 +105,33 @@ absl::StatusOr<KernelCode> CompileKernel(const loop::Function& kernel, const Cpu
   llvm::LLVMContext context;
   llvm::Module module(kKernelName, context);
   module.setTargetTriple(llvm::Triple(triple));
-  const Owned<LLVMOpaqueTargetData> layout(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData);
+  const Owned<LLVMOpaqueTargetData> layout(LLVMCreateTargetDataLayout(machine.get()),
+                                           LLVMDisposeTargetData);
   LLVMSetModuleDataLayout(llvm::wrap(&module), layout.get());
   SetAttributes(*LowerToLlvm(kernel, kKernelName, module), target);
   std::string complaint;
-  if (llvm::raw_string_ostream out(complaint); llvm::verifyModule(module, &out)) return LlvmFailure(complaint);
+  if (llvm::raw_string_ostream out(complaint); llvm::verifyModule(module, &out))
+    return LlvmFailure(complaint);
 
-  const Owned<LLVMOpaquePassBuilderOptions> options(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
-  if (LLVMErrorRef error = LLVMRunPasses(llvm::wrap(&module), kPasses, machine.get(), options.get())) {
+  const Owned<LLVMOpaquePassBuilderOptions> options(LLVMCreatePassBuilderOptions(),
+                                                    LLVMDisposePassBuilderOptions);
+  if (LLVMErrorRef error =
+          LLVMRunPasses(llvm::wrap(&module), kPasses, machine.get(), options.get())) {
     return TakeMessage(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage);
   }
   LLVMMemoryBufferRef buffer = nullptr;
-  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), llvm::wrap(&module), LLVMObjectFile, &message, &buffer) != 0) {
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), llvm::wrap(&module), LLVMObjectFile,
+                                          &message, &buffer) != 0) {
     return TakeMessage(message, LLVMDisposeMessage);
   }
   const std::unique_ptr<llvm::MemoryBuffer> object(llvm::unwrap(buffer));
-  if (const char* d = getenv("K_DUMP")) { static std::atomic<int> n; FILE* f = fopen(absl::StrCat(d, "/", n++, ".o").c_str(), "w"); fwrite(object->getBufferStart(), 1, object->getBufferSize(), f); fclose(f); }
   return LinkKernel(object->getBuffer(), kKernelName);
 }
 
 std::string CompilerIdentity(const CpuTarget& target) {
-  return absl::StrCat(kLoweringVersion, " ", LLVM_VERSION_STRING, " ", kPasses, " ", target.feature(),
-                      " ", target.vector_bytes, " ", TunedCpu(target));
+  EnsureLlvmStarted();
+  return absl::StrCat(kLoweringVersion, " ", LLVM_VERSION_STRING, " ", kPasses, " ",
+                      target.feature(), " ", target.vector_bytes, " ", TunedCpu(target));
 }
 
 }  // namespace graphc

@@ -11,8 +11,8 @@ absl::StatusOr<Tensor> WeightPacker::Pack(const Tensor& weights, const PackingSh
   if (const auto found = packed_.find(key); found != packed_.end()) return found->second;
   const auto [batches, depth, groups, columns, width] = shape;
   const int64_t panels = (columns + width - 1) / width;
-  GRAPHC_ASSIGN_OR_RETURN(Tensor packed,
-                          Tensor::Allocate(weights.dtype(), {batches, groups, panels, depth, width}));
+  GRAPHC_ASSIGN_OR_RETURN(
+      Tensor packed, Tensor::Allocate(weights.dtype(), {batches, groups, panels, depth, width}));
   const int64_t element = ByteWidth(weights.dtype());
   std::byte* out = packed.data();
   for (int64_t panel = 0; panel < batches * groups * panels; ++panel) {

@@ -5,16 +5,20 @@
 namespace graphc::loop {
 namespace {
 
-constexpr int kMaxTileRows = 12;  // Each row takes a general register for its pointer.
+constexpr int kMaxTileRows = 8;  // Each row takes a general register for its pointer.
 constexpr int kMaxTileVectors = 8;
 constexpr int64_t kTypicalOpenSize = 960;
 constexpr int64_t kMaxStepsWithoutLoop = 8;
+// A float sum starts again from zero after this many steps. In one run of thousands of steps, the
+// rounding errors would be several times as large.
+constexpr int64_t kStepsPerPartialSum = 256;
 
 double SizeOf(const Dim& dim) {
   return static_cast<double>(dim.is_constant() ? dim.constant() : kTypicalOpenSize);
 }
 
-// The cycles for one step of the sum, on a core that starts two multiply-adds and two loads a cycle.
+// The cycles for one step of the sum, on a core that starts two multiply-adds and two loads a
+// cycle.
 double StepCycles(const Contraction& contraction, const CpuTarget& target, const TileShape& tile) {
   constexpr double kLatency = 4.5;
   constexpr double kL3BytesPerCycle = 12;
@@ -24,7 +28,8 @@ double StepCycles(const Contraction& contraction, const CpuTarget& target, const
   const bool panel_fits = SizeOf(contraction.depth) * bytes <= 0.6 * target.l2_cache_bytes;
   const double streaming = bytes / (panel_fits ? target.vector_bytes / 2.0 : kL3BytesPerCycle);
   // The last term breaks ties towards the tile that moves less.
-  return std::max({products / 2, loads / 2, kLatency, streaming}) + 0.02 * (loads + 3 * tile.vectors);
+  return std::max({products / 2, loads / 2, kLatency, streaming}) +
+         0.02 * (loads + 3 * tile.vectors);
 }
 
 double TotalCycles(const Contraction& contraction, const CpuTarget& target, const TileShape& tile) {
@@ -48,12 +53,16 @@ class TileEmitter {
         element_(ByteWidth(contraction.dtype)),
         left_(rows),
         weights_(operands.panel),
-        prefetch_(operands.prefetch) {
-    const Expr zero = Splat(code_.Number(0, contraction.dtype), tile.lanes);
-    for (int i = 0; i < rows * tile.vectors; ++i) sums_.emplace_back(zero);
+        prefetch_(operands.prefetch),
+        zero_(Splat(code_.Number(0, contraction.dtype), tile.lanes)),
+        in_parts_(IsFloat(contraction.dtype) && !contraction.loops.empty() &&
+                  !AlwaysAtMost(contraction.depth, kStepsPerPartialSum) &&
+                  !AlwaysAtMost(contraction.loops.back().extent, kStepsPerPartialSum - 1)) {
+    for (int i = 0; i < rows * tile.vectors; ++i) sums_.emplace_back(zero_);
   }
 
   std::vector<Expr> Emit() {
+    for (size_t i = 0; in_parts_ && i < sums_.size(); ++i) Store(TotalPlace(i), zero_);
     kernel_.ForEach(contraction_.taps, [&](const Dim& tap) {
       for (int row = 0; row < std::ssize(left_); ++row) {
         const Expr slot = kernel_.Emit((tap * tile_.rows + row) * kPointerBytes);
@@ -62,11 +71,17 @@ class TileEmitter {
       EmitLoops(contraction_.loops, operands_.left_bytes);
     });
     std::vector<Expr> sums(sums_.size());
-    std::ranges::transform(sums_, sums.begin(), &Variable::Get);
+    for (size_t i = 0; i < sums.size(); ++i) {
+      sums[i] = in_parts_ ? Load(TotalPlace(i), zero_.type()) : sums_[i].Get();
+    }
     return sums;
   }
 
  private:
+  Expr TotalPlace(size_t sum) const {
+    return Offset(operands_.totals, sum * tile_.lanes * element_);
+  }
+
   void EmitLoops(std::span<const DepthLoop> loops, Expr offset) {
     if (loops.empty()) return EmitSteps(1, offset, offset);
     const Dim& extent = loops[0].extent;
@@ -78,15 +93,28 @@ class TileEmitter {
     if (extent.is_constant() && extent.constant() <= kMaxStepsWithoutLoop) {
       return EmitSteps(extent.constant(), offset, stride);
     }
-    const Dim whole = FloorDiv(extent, kUnrolledSteps) * kUnrolledSteps;
-    code_.For(code_.Int(0), kernel_.Emit(whole), code_.Int(kUnrolledSteps), [&](Expr i) {
+    const Expr size = kernel_.Emit(extent);
+    if (!in_parts_) return EmitInnerLoop(code_.Int(0), size, offset, stride);
+    code_.For(code_.Int(0), size, code_.Int(kStepsPerPartialSum), [&](Expr begin) {
+      const Expr end = begin + code_.Int(kStepsPerPartialSum);
+      EmitInnerLoop(begin, FloorMod(extent, kStepsPerPartialSum) == 0 ? end : Min(end, size),
+                    offset, stride);
+      for (size_t i = 0; i < sums_.size(); ++i) {
+        Store(TotalPlace(i), Load(TotalPlace(i), zero_.type()) + sums_[i].Get());
+        sums_[i].Set(zero_);
+      }
+    });
+  }
+
+  void EmitInnerLoop(Expr begin, Expr end, Expr offset, Expr stride) {
+    const bool ragged = FloorMod(contraction_.loops.back().extent, kUnrolledSteps) != 0;
+    const Expr whole = ragged ? end & code_.Int(-kUnrolledSteps) : end;
+    code_.For(begin, whole, code_.Int(kUnrolledSteps), [&](Expr i) {
       Prefetch(prefetch_.Get());
       prefetch_.Set(Offset(prefetch_.Get(), operands_.prefetch_step));
       EmitSteps(kUnrolledSteps, offset + i * stride, stride);
     });
-    if (whole == extent) return;
-    code_.For(kernel_.Emit(whole), kernel_.Emit(extent),
-              [&](Expr i) { EmitSteps(1, offset + i * stride, stride); });
+    if (ragged) code_.For(whole, end, [&](Expr i) { EmitSteps(1, offset + i * stride, stride); });
   }
 
   void EmitSteps(int64_t count, Expr offset, Expr stride) {
@@ -102,13 +130,15 @@ class TileEmitter {
     const Type vector = {contraction_.dtype, tile_.lanes};
     const int64_t vector_bytes = tile_.lanes * element_;
     std::vector<Expr> right(tile_.vectors);
-    for (int v = 0; v < tile_.vectors; ++v) right[v] = Load(Offset(weights, v * vector_bytes), vector);
+    for (int v = 0; v < tile_.vectors; ++v)
+      right[v] = Load(Offset(weights, v * vector_bytes), vector);
     for (int row = 0; row < std::ssize(left_); ++row) {
       const Expr place = Offset(left_[row], offset);
       Expr left;
       if (!contraction_.depthwise) left = Splat(Load(place, {contraction_.dtype}), tile_.lanes);
       for (int v = 0; v < tile_.vectors; ++v) {
-        if (contraction_.depthwise) left = Load(Offset(place, v * vector_bytes), vector, ChannelMask(v));
+        if (contraction_.depthwise)
+          left = Load(Offset(place, v * vector_bytes), vector, ChannelMask(v));
         const Variable& sum = sums_[row * tile_.vectors + v];
         sum.Set(MultiplyAdd(left, right[v], sum.Get()));
       }
@@ -132,6 +162,8 @@ class TileEmitter {
   std::vector<Variable> sums_;
   Variable weights_;
   Variable prefetch_;
+  Expr zero_;
+  bool in_parts_;
 };
 
 }  // namespace
@@ -144,10 +176,14 @@ TileShape ChooseTile(const Contraction& contraction, const CpuTarget& target, in
   TileShape best = {std::max(rows, 1), 1, lanes};
   for (int r = std::max(rows, 1); r <= (rows > 0 ? rows : most_rows); ++r) {
     for (int v = 1; v <= kMaxTileVectors; ++v) {
-      // The sums, a row of weights and one left element. A single row reads its weights from memory.
-      if (r * v + (r > 1 ? v : 1) + 1 > target.vector_registers) break;
+      // On x86 one left element is live at a time, and a single row multiplies from memory.
+      const int operands = target.instructions == InstructionSet::kNeon ? r + v + 1
+                           : r > 1                                      ? v + 1
+                                                                        : 2;
+      if (r * v + operands > target.vector_registers) break;
       const TileShape tile = {r, v, lanes};
-      if (TotalCycles(contraction, target, tile) < TotalCycles(contraction, target, best)) best = tile;
+      if (TotalCycles(contraction, target, tile) < TotalCycles(contraction, target, best))
+        best = tile;
     }
   }
   return best;

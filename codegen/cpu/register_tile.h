@@ -25,6 +25,7 @@ struct TileOperands {
   Expr left_bytes;     // Added to each of them.
   Expr panel;          // [depth][tile.width()] weights.
   Expr columns;        // How many columns the panel really has.
+  Expr totals;         // Room for a tile, in which to add up partial sums.
   Expr prefetch;       // Weights to bring into the cache meanwhile, and how many bytes of them
   Expr prefetch_step;  // belong to each unrolled pass of the loop.
 };

@@ -39,7 +39,11 @@ void ForEachVector(Kernel& kernel, const Shape& shape, int unit_lanes,
 class HeapSort {
  public:
   HeapSort(Kernel& kernel, Evaluator& evaluator, const Node& node, Index row)
-      : kernel_(kernel), code_(kernel.code), evaluator_(evaluator), node_(node), row_(std::move(row)) {}
+      : kernel_(kernel),
+        code_(kernel.code),
+        evaluator_(evaluator),
+        node_(node),
+        row_(std::move(row)) {}
 
   void Emit() {
     const Expr size = kernel_.Emit(node_.types[0].shape.back());
@@ -104,22 +108,23 @@ std::unique_ptr<Kernel> EmitScatterKernel(const EmitContext& context) {
   const auto slice = updates.end() - (node.types[0].rank() - axis - 1);
   const Shape choices(updates.begin() + axis, slice);
   const Prim combiner = CombinerOf(node);
-  return EmitRows(context, axis, ElementCount(updates), [&](Kernel& kernel, Evaluator& evaluator,
-                                                            const Index& row) {
-    kernel.ForEach(ElementCount(choices), [&](const Dim& choice) {
-      const auto update = [&](const Index& rest, int /*lanes*/, Mask mask) {
-        const Evaluator::Scope scope(evaluator);
-        const Index from = Joined(Joined(row, Delinearize(choice, choices)), rest);
-        const Index to = evaluator.GatheredIndex(node, from, mask);
-        Expr value = evaluator.Evaluate(node.inputs[2].node, from, mask);
-        if (combiner != Prim::kNone) {
-          value = Combine(combiner, kernel.Read(kernel.Result(), to, mask), value);
-        }
-        kernel.Write(kernel.Result(), to, value, mask);
-      };
-      ForEachVector(kernel, {slice, updates.end()}, context.target.f32_lanes(), update);
-    });
-  });
+  return EmitRows(context, axis, ElementCount(updates),
+                  [&](Kernel& kernel, Evaluator& evaluator, const Index& row) {
+                    kernel.ForEach(ElementCount(choices), [&](const Dim& choice) {
+                      const auto update = [&](const Index& rest, int /*lanes*/, Mask mask) {
+                        const Evaluator::Scope scope(evaluator);
+                        const Index from = Joined(Joined(row, Delinearize(choice, choices)), rest);
+                        const Index to = evaluator.GatheredIndex(node, from, mask);
+                        Expr value = evaluator.Evaluate(node.inputs[2].node, from, mask);
+                        if (combiner != Prim::kNone) {
+                          value = Combine(combiner, kernel.Read(kernel.Result(), to, mask), value);
+                        }
+                        kernel.Write(kernel.Result(), to, value, mask);
+                      };
+                      ForEachVector(kernel, {slice, updates.end()}, context.target.f32_lanes(),
+                                    update);
+                    });
+                  });
 }
 
 std::unique_ptr<Kernel> EmitCumReduceKernel(const EmitContext& context) {
@@ -127,20 +132,21 @@ std::unique_ptr<Kernel> EmitCumReduceKernel(const EmitContext& context) {
   const int64_t axis = node.attrs.GetInt("axis");
   const TensorType& type = node.types[0];
   const Prim combiner = CombinerOf(node);
-  return EmitRows(context, axis, ElementCount(type.shape), [&](Kernel& kernel, Evaluator& evaluator,
-                                                               const Index& row) {
-    const auto scan = [&](const Index& rest, int lanes, Mask mask) {
-      const Variable total(Splat(NeutralElement(kernel.code, combiner, type.dtype), lanes));
-      kernel.ForEach(type.shape[axis], [&](const Dim& position) {
-        const Index index = Joined(Joined(row, {position}), rest);
-        const Expr element = evaluator.EvaluateOnce(node.inputs[0].node, index, mask);
-        total.Set(Combine(combiner, total.Get(), element));
-        kernel.Write(kernel.Result(), index, total.Get(), mask);
+  return EmitRows(
+      context, axis, ElementCount(type.shape),
+      [&](Kernel& kernel, Evaluator& evaluator, const Index& row) {
+        const auto scan = [&](const Index& rest, int lanes, Mask mask) {
+          const Variable total(Splat(NeutralElement(kernel.code, combiner, type.dtype), lanes));
+          kernel.ForEach(type.shape[axis], [&](const Dim& position) {
+            const Index index = Joined(Joined(row, {position}), rest);
+            const Expr element = evaluator.EvaluateOnce(node.inputs[0].node, index, mask);
+            total.Set(Combine(combiner, total.Get(), element));
+            kernel.Write(kernel.Result(), index, total.Get(), mask);
+          });
+        };
+        ForEachVector(kernel, {type.shape.begin() + axis + 1, type.shape.end()},
+                      context.target.f32_lanes(), scan);
       });
-    };
-    ForEachVector(kernel, {type.shape.begin() + axis + 1, type.shape.end()},
-                  context.target.f32_lanes(), scan);
-  });
 }
 
 std::unique_ptr<Kernel> EmitArgSortKernel(const EmitContext& context) {

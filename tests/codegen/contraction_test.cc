@@ -96,7 +96,8 @@ TEST_CASE("The 3x3 convolutions of a residual block") {
 Value DenseLayers(Trial& t, Value x, int64_t count) {
   for (; count > 0; --count) {
     const int64_t width = t.Pick({1, 10, 16, 33, 64});
-    const Value y = MatMul(x, t.Weights(x.dtype(), {x.dim(-1), width}) * 0.25);
+    const Value weights = t.Weights(x.dtype(), {x.dim(-1), width});
+    const Value y = MatMul(x, IsFloat(x.dtype()) ? weights * 0.25 : weights);
     x = RandomEpilogue(t, y, -1);
   }
   return x;
@@ -107,7 +108,8 @@ TEST_CASE("Chains of dense layers") {
     t.setup.optimize = true;
     Shape shape = t.AnyShape(t.Pick({1, 1, 2}), 200);
     shape.push_back(t.AnySize(40));
-    ExpectSum(t, DenseLayers(t, t.Feed(t.Pick({kF32, kF32, kF64}), shape), t.Between(2, 4)));
+    ExpectSum(t, DenseLayers(t, t.Feed(t.Pick({kF32, kF32, kF32, kF64, kI8, kI64}), shape),
+                             t.Between(2, 4)));
   });
 }
 

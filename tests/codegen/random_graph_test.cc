@@ -54,7 +54,32 @@ class RandomGraph {
       case 1: return IsFloat(x.dtype()) ? Sigmoid(x) : Not(x);
       case 2: return x * Bounded(other);
       case 3: return Select(t_.Feed(DType::kBool, RandomBroadcastable(t_, x.shape())), x, other);
-      case 4: return other - x;
+      case 4: return Abs(other) - x;
+      default: return x + other;
+    }
+    // clang-format on
+  }
+
+  // Keeps to the shape of the first value, a cube, or to what broadcasts to it.
+  Value CubeOp(Value x) {
+    const Shape cube = values_[0].shape();
+    const Value other = AnyValue();
+    const int64_t axis = AnyAxis(x);
+    const auto whole = [&](Value value) { return BroadcastTo(value, cube); };
+    // clang-format off
+    switch (t_.Between(0, 17)) {
+      case 0: case 1: return Exp(-Abs(x));
+      case 2: case 3: case 4: return ReduceMean(x, {axis}, kKeepDims);
+      case 5: return ReduceMax(x, {axis}, kKeepDims);
+      case 6: return Transpose(x, t_.Permutation(x.rank()));
+      case 7: return t_.OneIn(2) ? Reverse(x, axis) : SliceAxis(x, axis, x.dim(axis) - 1, 1);
+      case 8: return Damped(MatMul(whole(x), t_.OneIn(2) ? whole(other) : t_.Weights(x.dtype(), {cube[0], cube[0]})));
+      case 9: return Reshape(Relu(Reshape(x, {-1, x.dim(-1)})), x.shape());
+      case 10: return SliceAxis(Concat({whole(x), whole(other)}, axis), axis, 1, cube[0]);
+      case 11: return Cast(Cast(x, DType::kF64) * 0.7, x.dtype());
+      case 12: return WindowReduce(x, Combiner::kMax, Ints(x.rank(), 2), {.pad_low = Shape(x.rank(), 1)});
+      case 13: return x * Bounded(other);
+      case 14: return x / (Abs(other) + 1);
       default: return x + other;
     }
     // clang-format on
@@ -109,6 +134,19 @@ TEST_CASE("Random graphs") {
     RandomGraph graph(t, t.Feed(dtype, t.AnyShape(static_cast<int>(t.Between(1, 4)), 300)));
     for (int64_t ops = t.Between(3, 10); ops > 0; --ops) {
       graph.Grow([&](Value x) { return graph.AnyOp(x); });
+    }
+    graph.ExpectSome();
+  });
+}
+
+TEST_CASE("Random graphs in which any value can meet any other") {
+  ForEachTrial(40, [](Trial& t) {
+    t.setup.optimize = true;
+    const int64_t rank = t.Pick({2, 2, 3});
+    const Dim side = t.Size(rank == 2 ? t.Pick({1, 2, 8, 19, 37}) : t.Pick({1, 3, 9}));
+    RandomGraph graph(t, t.Feed(DType::kF32, Shape(rank, side)));
+    for (int64_t ops = t.Between(5, 16); ops > 0; --ops) {
+      graph.Grow([&](Value x) { return graph.CubeOp(x); });
     }
     graph.ExpectSome();
   });

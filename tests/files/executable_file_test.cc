@@ -19,21 +19,27 @@ Executable SampleExecutable() {
   const Dim n = Dim::Symbol("n");
   const Launch first{.kernel = 1,
                      .buffers = {{Space::kArena, 2}, {Space::kInput, 0}, {Space::kWeight, 2}},
-                     .rows = n, .columns = CeilDiv(n, 6), .row_weight = 3, .column_weight = 4,
-                     .cycles = 5 * n * n, .scratch_bytes = 128, .checks = {"gather"}};
+                     .rows = n,
+                     .columns = CeilDiv(n, 6),
+                     .row_weight = 3,
+                     .column_weight = 4,
+                     .cycles = 5 * n * n,
+                     .scratch_bytes = 128,
+                     .checks = {"gather"}};
   const Launch second{.buffers = {{Space::kOutput, 0}, {Space::kArena, 2}}, .rows = n};
-  return {.architecture = "x86_64",
-          .cpu_features = {"avx2", "fma"},
-          .symbols = {"n"},
-          .inputs = {{"x\xff", F32({n, 3})}},
-          .unused_inputs = {"mask"},
-          .outputs = {{"y", I64({})}},
-          .requirements = {{n - 1, Requirement::Kind::kNonNegative, "too few"},
-                           {FloorMod(n, 2), Requirement::Kind::kZero, "odd"}},
-          .kernels = {{"a"}, {std::string("co\0de", 5), 4, 16}, {"c", 0, 4096}},
-          .weights = {IntTensor(DType::kU8, {3}, {1, 2, 3}), Tensor(), F32Tensor({2, 1}, {0.5, -1})},
-          .arena = {{64}, {4 * n, {0}}, {Max(n, 8), {1}}},
-          .steps = {{"dense", "FusedMLP", {"a", "b"}, {first, second}, 48, {12}}, {"empty"}}};
+  return {
+      .architecture = "x86_64",
+      .cpu_features = {"avx2", "fma"},
+      .symbols = {"n"},
+      .inputs = {{"x\xff", F32({n, 3})}},
+      .unused_inputs = {"mask"},
+      .outputs = {{"y", I64({})}},
+      .requirements = {{n - 1, Requirement::Kind::kNonNegative, "too few"},
+                       {FloorMod(n, 2), Requirement::Kind::kZero, "odd"}},
+      .kernels = {{"a"}, {std::string("co\0de", 5), 4, 16}, {"c", 0, 4096}},
+      .weights = {IntTensor(DType::kU8, {3}, {1, 2, 3}), Tensor(), F32Tensor({2, 1}, {0.5, -1})},
+      .arena = {{64}, {4 * n, {0}}, {Max(n, 8), {1}}},
+      .steps = {{"dense", "FusedMLP", {"a", "b"}, {first, second}, 48, {12}}, {"empty"}}};
 }
 
 auto FieldsOf(const Port& x) { return std::tie(x.name, x.type); }
@@ -41,13 +47,17 @@ auto FieldsOf(const Requirement& x) { return std::tie(x.value, x.kind, x.message
 auto FieldsOf(const KernelCode& x) { return std::tie(x.bytes, x.entry, x.alignment); }
 auto FieldsOf(const ArenaBuffer& x) { return std::tie(x.bytes, x.below); }
 auto FieldsOf(const Launch& x) {
-  return std::tie(x.kernel, x.buffers, x.rows, x.columns, x.row_weight, x.column_weight, x.cycles, x.scratch_bytes, x.checks);
+  return std::tie(x.kernel, x.buffers, x.rows, x.columns, x.row_weight, x.column_weight, x.cycles,
+                  x.scratch_bytes, x.checks);
 }
-auto FieldsOf(const Step& x) { return std::tie(x.name, x.label, x.sources, x.block_rows, x.handover_row_bytes); }
+auto FieldsOf(const Step& x) {
+  return std::tie(x.name, x.label, x.sources, x.block_rows, x.handover_row_bytes);
+}
 
 template <typename T>
 bool SameFields(const std::vector<T>& a, const std::vector<T>& b) {
-  return std::ranges::equal(a, b, [](const T& x, const T& y) { return FieldsOf(x) == FieldsOf(y); });
+  return std::ranges::equal(a, b,
+                            [](const T& x, const T& y) { return FieldsOf(x) == FieldsOf(y); });
 }
 
 void CheckIsSample(const Executable& actual) {
@@ -132,8 +142,10 @@ TEST_CASE("Indices out of range are refused on saving and on loading") {
   // Each field is set to 99, or to another value that is valid.
   const std::tuple<std::function<void(Executable&, int)>, int, std::string_view> cases[] = {
       {[](Executable& e, int i) { e.steps[0].launches[0].kernel = i; }, 2, "no kernel 99"},
-      {[](Executable& e, int i) { e.steps[0].launches[0].buffers[0].index = i; }, 1, "no buffer 99"},
-      {[](Executable& e, int i) { e.steps[0].launches[0].buffers[2].index = i; }, 1, "no buffer 99"},
+      {[](Executable& e, int i) { e.steps[0].launches[0].buffers[0].index = i; }, 1,
+       "no buffer 99"},
+      {[](Executable& e, int i) { e.steps[0].launches[0].buffers[2].index = i; }, 1,
+       "no buffer 99"},
       {[](Executable& e, int i) { e.arena[2].below[0] = i; }, 0, "cannot lie on 99"},
       {[](Executable& e, int i) { e.kernels[1].entry = i; }, 3, "entry"},
       {[](Executable& e, int i) { e.kernels[1].alignment = i; }, 8, "alignment 99"},
@@ -149,7 +161,8 @@ TEST_CASE("Indices out of range are refused on saving and on loading") {
     // The one byte in which the two valid files differ is the field.
     set(executable, valid);
     std::string bytes = GcxBytes(executable);
-    *std::mismatch(bytes.begin() + kSummedFrom, bytes.end(), whole.begin() + kSummedFrom).first = 99;
+    *std::mismatch(bytes.begin() + kSummedFrom, bytes.end(), whole.begin() + kSummedFrom).first =
+        99;
     CheckFails(GcxFrom(WithNewChecksum(bytes)), {cause});
   }
   Executable executable = SampleExecutable();
@@ -168,7 +181,8 @@ TEST_CASE("Each check of the metadata works without the checksum's help") {
     bytes[i] ^= 0x71;
     messages += GcxFrom(WithNewChecksum(bytes)).status().message();
   }
-  for (const char* cause : {"malformed", "out of place", "wrong size", "no element type", "no buffer space", "no kind of requirement", "not a dimension"}) {
+  for (const char* cause : {"malformed", "out of place", "wrong size", "no element type",
+                            "no buffer space", "no kind of requirement", "not a dimension"}) {
     INFO(cause);
     CHECK(messages.find(cause) != messages.npos);
   }

@@ -23,14 +23,17 @@ constexpr std::string_view kInputX =
 
 absl::StatusOr<Graph> LoadSample(const std::string& path) { return LoadGraph(path, SampleOps()); }
 
-absl::StatusOr<Graph> LoadText(std::string_view text) { return LoadSample(FileHolding("a.txtpb", text)); }
+absl::StatusOr<Graph> LoadText(std::string_view text) {
+  return LoadSample(FileHolding("a.txtpb", text));
+}
 
 std::string WholeFile(std::string_view nodes) {
   return absl::StrCat("format_version: 1\ngraph {\n", kInputX, "\n", nodes, "\n}\n");
 }
 
 std::string ConstantText(std::string_view tensor) {
-  return absl::StrCat(R"(node { name: "c" op: "Constant" attr { name: "value" tensor {)", tensor, "}}}");
+  return absl::StrCat(R"(node { name: "c" op: "Constant" attr { name: "value" tensor {)", tensor,
+                      "}}}");
 }
 
 Graph ConstantGraph(const Tensor& value, std::string name = "w") {
@@ -67,7 +70,8 @@ TEST_CASE("Text keeps the bits of every element") {
   std::mt19937 rng(3);
   std::vector<Tensor> tensors = {F32Tensor({2}, {-NAN, 1})};
   for (int i = 0; i < kDTypeCount; ++i) {
-    for (const int64_t size : {0, 64, 65}) tensors.push_back(RandomTensor(static_cast<DType>(i), {size}, rng));
+    for (const int64_t size : {0, 64, 65})
+      tensors.push_back(RandomTensor(static_cast<DType>(i), {size}, rng));
   }
   for (const Tensor& tensor : tensors) {
     const std::string path = TempPath("a.txtpb");
@@ -86,7 +90,9 @@ TEST_CASE("A hand-written graph is sorted and upgraded") {
     node { name: "y" op: "Input" attr { name: "dtype" dtype: "f32" } attr { name: "shape" ints: 2 } }
     node { name: "z" op: "Input" attr { name: "dtype" dtype: "f32" } attr { name: "shape" dims: "n" } }
   )" + ConstantText(R"(dtype: "f16" shape: [2] ints: [1, -2])"))));
-  const auto attrs = [&](std::string_view name) { return graph.producer(Must(graph.Find(name))).attrs; };
+  const auto attrs = [&](std::string_view name) {
+    return graph.producer(Must(graph.Find(name))).attrs;
+  };
   CHECK(attrs("suffix").GetFloat("factor") == 0.5);
   CHECK(attrs("field").GetFloat("factor") == 0.25);
   CHECK(attrs("newest").GetFloat("factor") == 3);
@@ -101,7 +107,8 @@ TEST_CASE("A long chain written backwards needs no deep stack") {
   constexpr int kLength = 100000;
   std::string nodes;
   for (int i = kLength; i > 0; --i) {
-    absl::StrAppend(&nodes, "node { name: '", i, "' op: 'Scale' input: '", i == 1 ? "x" : absl::StrCat(i - 1), "' }\n");
+    absl::StrAppend(&nodes, "node { name: '", i, "' op: 'Scale' input: '",
+                    i == 1 ? "x" : absl::StrCat(i - 1), "' }\n");
   }
   CHECK(Must(LoadText(WholeFile(nodes))).nodes().back().name == absl::StrCat(kLength));
 }
@@ -117,7 +124,8 @@ TEST_CASE("Byte order marks and CRLF make no difference") {
       big += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
     }
   }
-  for (const std::string& bytes : {"\xef\xbb\xbf" + absl::StrReplaceAll(text, {{"@", "é€😀"}}), little, big}) {
+  for (const std::string& bytes :
+       {"\xef\xbb\xbf" + absl::StrReplaceAll(text, {{"@", "é€😀"}}), little, big}) {
     CHECK(Must(LoadText(bytes)).outputs().at(0).name == "é€😀");
   }
   CheckFails(LoadText(little + "x"), {"cut off"});
@@ -139,11 +147,16 @@ TEST_CASE("A bad graph is refused with the node and the cause") {
       {"node { name: 'n' op: 'Scale' input: 'x:-1' }", {"node 'n'", "no tensor is named"}},
       {"node { name: 'n' op: 'Scale' input: 'x:1' }", {"node 'n'", "has no output 1"}},
       {"node { name: 'n' op: 'Scale' input: 'n' }", {"node 'n'", "cycle"}},
-      {"node { name: 'after' op: 'Scale' input: 'a' } node { name: 'a' op: 'Add' input: ['x', 'b'] }"
-       "node { name: 'b' op: 'Scale' input: 'a' }", {"node 'a'", "cycle", "'b'"}},
-      {"node { name: 'n' op: 'ScaleV0' input: 'x' attr { name: 'factor' float: 1 } }", {"node 'n'", "unknown attribute 'factor'"}},
-      {"node { name: 'n' op: 'Call' subgraph { node { name: 'inner' op: 'Nope' } } }", {"node 'n'", "node 'inner'"}},
-      {"node { name: 'n' op: 'Add' input: ['x', 'c'] }" + ConstantText("dtype: 'f32' floats: 1"), {"node 'n'", "sizes differ"}},
+      {"node { name: 'after' op: 'Scale' input: 'a' } node { name: 'a' op: 'Add' input: ['x', 'b'] "
+       "}"
+       "node { name: 'b' op: 'Scale' input: 'a' }",
+       {"node 'a'", "cycle", "'b'"}},
+      {"node { name: 'n' op: 'ScaleV0' input: 'x' attr { name: 'factor' float: 1 } }",
+       {"node 'n'", "unknown attribute 'factor'"}},
+      {"node { name: 'n' op: 'Call' subgraph { node { name: 'inner' op: 'Nope' } } }",
+       {"node 'n'", "node 'inner'"}},
+      {"node { name: 'n' op: 'Add' input: ['x', 'c'] }" + ConstantText("dtype: 'f32' floats: 1"),
+       {"node 'n'", "sizes differ"}},
       {every("attr { name: 'int' float: 1 }"), {"node 'n'", "'int'", "kind"}},
       {every("attr { name: 'int' }"), {"node 'n'", "'int'", "kind"}},
       {every("attr { name: 'int' int: 1 bool: true }"), {"node 'n'", "more than one value"}},
@@ -175,7 +188,8 @@ TEST_CASE("Empty, foreign, newer and endlessly nested files are refused") {
   CheckFails(LoadText("graph {}"), {"format_version: 1"});
   CheckFails(LoadText("format_version: 2 novelty: 1"), {"format version 2", "newer"});
   CheckFails(LoadSample(FileHolding("a.graph", "")), {"empty"});
-  CheckFails(LoadSample(FileHolding("a.graph", "\x08\x09")), {"not a graphc graph"});  // As ONNX starts.
+  CheckFails(LoadSample(FileHolding("a.graph", "\x08\x09")),
+             {"not a graphc graph"});  // As ONNX starts.
   std::string newer = ReadBytes("tests/files/format_1.graph");
   newer[1] = 2;
   CheckFails(LoadSample(FileHolding("a.graph", newer)), {"format version 2", "newer"});
@@ -220,7 +234,8 @@ TEST_CASE("Weights beside a graph are replaced and removed with it") {
   for (const char* name : {"a.graph", "a.txtpb"}) {
     const std::string path = TempPath(name);
     for (const double value : {1, 1, 2}) {
-      const Graph graph = ConstantGraph(F32Tensor({}, {value}), value == 1 ? "\xff" : "__metadata__");
+      const Graph graph =
+          ConstantGraph(F32Tensor({}, {value}), value == 1 ? "\xff" : "__metadata__");
       Must(SaveGraph(graph, path, kWeightsBeside));
       CheckSameGraph(Must(LoadSample(path)), graph);
       CHECK(NamesBeside(path).size() == 2);
@@ -259,10 +274,12 @@ TEST_CASE("Weights are found beside the graph and nowhere else") {
   fs::create_symlink("../outer.safetensors", folder + "/link.safetensors");
   const std::string path = folder + "/a.txtpb";
   const auto load = [&](const std::string& file, const std::string& dtype = "f32") {
-    WriteBytes(path, "weights_file: '" + file + "'\n" + WholeFile(ConstantText("external: 'w' dtype: '" + dtype + "'")));
+    WriteBytes(path, "weights_file: '" + file + "'\n" +
+                         WholeFile(ConstantText("external: 'w' dtype: '" + dtype + "'")));
     return LoadSample(path);
   };
-  for (const std::string& file : std::vector<std::string>{"../outer.safetensors", folder + "/own.safetensors", "link.safetensors", "..", ""}) {
+  for (const std::string& file : std::vector<std::string>{
+           "../outer.safetensors", folder + "/own.safetensors", "link.safetensors", "..", ""}) {
     CheckFails(load(file), {"own folder"});
   }
   CheckFails(load("missing.safetensors"), {"missing.safetensors", "beside it"});

@@ -15,7 +15,9 @@ std::string NpyDict(std::string_view descr, std::string_view shape, bool fortran
                       ", 'shape': ", shape, ", }");
 }
 
-absl::StatusOr<Tensor> NpyFrom(std::string_view bytes) { return LoadNpy(FileHolding("a.npy", bytes)); }
+absl::StatusOr<Tensor> NpyFrom(std::string_view bytes) {
+  return LoadNpy(FileHolding("a.npy", bytes));
+}
 
 TEST_CASE("npy: every version, order and byte order is read") {
   const std::pair<std::string, Tensor> cases[] = {

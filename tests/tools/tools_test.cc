@@ -114,7 +114,8 @@ TEST_CASE("Wrong usage exits with 2, and --help with 0") {
   Exits(2, {"graphrun", kConvPool, "--output-dir", "--json"}, "needs a value");
   Exits(2, {"graphrun", kConvPool, "--json", "--json"}, "twice");
   Exits(2, {"graphrun", kConvPool, "--input", "image"}, "NAME=FILE");
-  Exits(2, {"graphrun", kConvPool, Feed("image", RampImage()), Feed("image", RampImage())}, "twice");
+  Exits(2, {"graphrun", kConvPool, Feed("image", RampImage()), Feed("image", RampImage())},
+        "twice");
   Exits(2, {"graphdump", kConvPool, "--format", "dot"}, "not supported yet");
   Exits(2, {"graphdump", kConvPool, "--format", "xml"}, "'xml'");
   Exits(2, {"graphdump", kConvPool, "-O0"}, "needs --optimized");
@@ -163,7 +164,8 @@ TEST_CASE("A graph converts, compiles and then runs") {
   CHECK_THAT(Succeeds({"graphdump", executable}),
              ContainsSubstring("input image: f32[batch,1,3,4]") && ContainsSubstring("step "));
   const json dump = json::parse(Succeeds({"graphdump", executable, "--format=json"}));
-  CHECK(dump.at("outputs") == json::parse(R"([{"name":"pooled","dtype":"f32","shape":["batch",2,1,1]}])"));
+  CHECK(dump.at("outputs") ==
+        json::parse(R"([{"name":"pooled","dtype":"f32","shape":["batch",2,1,1]}])"));
   CHECK_FALSE(dump.at("steps").at(0).at("sources").empty());
 
   Exits(2, {"graphrun", executable, feed, "--dim", "batch=1"}, "compiled already");
@@ -172,7 +174,8 @@ TEST_CASE("A graph converts, compiles and then runs") {
 }
 
 TEST_CASE("A failed compile or conversion leaves the old output") {
-  const std::string bad = FileHolding("bad.txtpb", "format_version: 1 graph { node { name: 'n' op: 'Nope' } }");
+  const std::string bad =
+      FileHolding("bad.txtpb", "format_version: 1 graph { node { name: 'n' op: 'Nope' } }");
   for (const char* name : {"a.gcx", "a.graph"}) {
     const std::string out = FileHolding(name, "old");
     Exits(1, {"graphc", bad, "-o", out}, "unknown op 'Nope'");
@@ -187,7 +190,10 @@ TEST_CASE("A bad feed exits with 1 and names the input") {
   const std::string feed = Feed("image", RampImage());
   Exits(1, {"graphrun", kConvPool}, "image");
   Exits(1, {"graphrun", kConvPool, "--input", "image=" + TempPath("missing.npy")}, "input 'image'");
-  Exits(1, {"graphrun", kConvPool, Feed("image", MakeTensor(DType::kF64, {1, 1, 3, 4}, RampImage().ToDoubles()))}, "f64");
+  Exits(1,
+        {"graphrun", kConvPool,
+         Feed("image", MakeTensor(DType::kF64, {1, 1, 3, 4}, RampImage().ToDoubles()))},
+        "f64");
   Exits(1, {"graphrun", kConvPool, Feed("image", F32Tensor({1}, {0}))}, "image");
   Exits(1, {"graphrun", kConvPool, feed, Feed("nope", RampImage())}, "nope");
   Exits(1, {"graphrun", kConvPool, feed, "--fetch", "nope"}, "nope");
@@ -196,9 +202,12 @@ TEST_CASE("A bad feed exits with 1 and names the input") {
 
 TEST_CASE("A Fortran, big-endian table is looked up, but not out of range") {
   // [[1, 2], [3, 4], [5, 6]], column by column.
-  const std::string data("\x3f\x80\0\0\x40\x40\0\0\x40\xa0\0\0\x40\0\0\0\x40\x80\0\0\x40\xc0\0\0", 24);
-  const std::string table = "--input=a=b/table:0=" +
-      FileHolding("t.npy", NpyBytes("{'descr': '>f4', 'fortran_order': True, 'shape': (3, 2), }", data));
+  const std::string data("\x3f\x80\0\0\x40\x40\0\0\x40\xa0\0\0\x40\0\0\0\x40\x80\0\0\x40\xc0\0\0",
+                         24);
+  const std::string table =
+      "--input=a=b/table:0=" +
+      FileHolding("t.npy",
+                  NpyBytes("{'descr': '>f4', 'fortran_order': True, 'shape': (3, 2), }", data));
   const auto index = [](int64_t row) { return Feed("a", IntTensor(DType::kI64, {}, {row})); };
   CHECK(OutputsOf({kLookup, table, index(1)}) == std::vector{F32Tensor({2}, {3, 4})});
   const std::string folder = TempPath("outputs");
@@ -215,15 +224,18 @@ TEST_CASE("A bf16 tensor is fed and written as f32") {
 
 TEST_CASE("graphdump shows nodes, and escapes their names") {
   CHECK_THAT(Succeeds({"graphdump", kConvPool}),
-             ContainsSubstring("conv: f32[batch,2,2,2] = Convolution.v2(image, filters) {") && ContainsSubstring("stride_w=2"));
-  const json conv = json::parse(Succeeds({"graphdump", kConvPool, "--format", "json"})).at("nodes").at(2);
+             ContainsSubstring("conv: f32[batch,2,2,2] = Convolution.v2(image, filters) {") &&
+                 ContainsSubstring("stride_w=2"));
+  const json conv =
+      json::parse(Succeeds({"graphdump", kConvPool, "--format", "json"})).at("nodes").at(2);
   CHECK(conv.at("op") == "Convolution");
   CHECK(conv.at("version") == 2);
   CHECK(conv.at("inputs") == json::parse(R"(["image", "filters"])"));
   CHECK(conv.at("attributes").at("stride_w") == 2);
   CHECK(conv.at("types") == json::parse(R"([{"dtype":"f32","shape":["batch",2,2,2]}])"));
 
-  CHECK_THAT(Succeeds({"graphdump", kLookup}), ContainsSubstring(R"(output row\x1b[2J\xffé: f32[2])"));
+  CHECK_THAT(Succeeds({"graphdump", kLookup}),
+             ContainsSubstring(R"(output row\x1b[2J\xffé: f32[2])"));
   const json lookup = json::parse(Succeeds({"graphdump", kLookup, "--format", "json"}));
   CHECK(lookup.at("outputs").at(0).at("name") == "row\033[2J\\xffé");
 }
@@ -232,7 +244,8 @@ TEST_CASE("graphdump --optimized shows labels with their subgraphs") {
   CHECK_THAT(Succeeds({"graphdump", kConvPool, "--optimized", "--dim", "batch=7"}),
              ContainsSubstring("output pooled: f32[7,2,1,1]") && ContainsSubstring("\n  input ") &&
                  !ContainsSubstring("prim.Fused"));
-  const json nodes = json::parse(Succeeds({"graphdump", kConvPool, "--optimized", "--format=json"})).at("nodes");
+  const json nodes =
+      json::parse(Succeeds({"graphdump", kConvPool, "--optimized", "--format=json"})).at("nodes");
   CHECK(std::any_of(nodes.begin(), nodes.end(), [](const json& node) {
     return node.at("op").get<std::string>().starts_with("Conv") && node.contains("subgraphs");
   }));

@@ -1,0 +1,10 @@
+/* Takes LLVM's static constructors out of program start-up, where they would touch 30 MB of its
+   code. machine_code.cc runs them before the first compile, so running a .gcx never does. */
+SECTIONS {
+  .llvm_constructors : ALIGN(8) {
+    HIDDEN(graphc_llvm_constructors_begin = .);
+    KEEP(*libLLVM*.a:*(SORT_BY_INIT_PRIORITY(.init_array.*)))
+    KEEP(*libLLVM*.a:*(.init_array))
+    HIDDEN(graphc_llvm_constructors_end = .);
+  }
+} INSERT AFTER .init_array;
