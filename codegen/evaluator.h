@@ -60,7 +60,7 @@ class Evaluator {
                   int lanes, Mask mask);
   // `node` at `index` in the lanes where that lies inside it along `axes`, and `outside` elsewhere.
   Expr EvaluateInside(int node, const Index& index, const Ints& axes, Expr outside, Mask mask);
-  void Hoist(int node, const Index& row, std::set<int>& visited);
+  void Hoist(int id, const Index& row, std::set<int>& visited);
   void ConsiderStash(const Node& reduce);
   int LanesOf(const Index& index) const;
 

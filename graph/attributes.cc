@@ -38,7 +38,7 @@ struct AttrPrinter {
   std::string operator()(const Floats& values) const { return ListText<double>(values); }
   std::string operator()(const Shape& values) const { return ShapeToString(values); }
   std::string operator()(const Tensor& tensor) const {
-    const std::string type = tensor.type().ToString();
+    std::string type = tensor.type().ToString();
     if (tensor.element_count() > 8) return type;
     if (tensor.dtype() == DType::kF32) return type + "=" + ListText(tensor.values<float>());
     if (tensor.dtype() == DType::kU64) return type + "=" + ListText(tensor.values<uint64_t>());

@@ -126,7 +126,7 @@ Value Reduce(Value x, Combiner combiner, Ints axes, bool keep_dims = false);
 Value ReduceSum(Value x, Ints axes, bool keep_dims = false);
 Value ReduceMax(Value x, Ints axes, bool keep_dims = false);
 Value ReduceMin(Value x, Ints axes, bool keep_dims = false);
-Value ReduceMean(Value x, Ints axes, bool keep_dims = false);
+Value ReduceMean(Value x, const Ints& axes, bool keep_dims = false);
 // The first place of the extreme, as i64. A NaN counts as the extreme.
 Value ArgMax(Value x, int64_t axis, bool keep_dims = false);
 Value ArgMin(Value x, int64_t axis, bool keep_dims = false);
@@ -146,9 +146,9 @@ struct Window {
 enum class Layout : uint8_t { kChannelsFirst, kChannelsLast };
 
 // Every axis is spatial here. Padding is left out of the reduction.
-Value WindowReduce(Value x, Combiner combiner, Ints sizes, Window window);
-Value MaxPool(Value x, Ints sizes, Window window, Layout layout = Layout::kChannelsFirst);
-Value AveragePool(Value x, Ints sizes, Window window, bool count_padding,
+Value WindowReduce(Value x, Combiner combiner, Ints sizes, const Window& window);
+Value MaxPool(Value x, Ints sizes, const Window& window, Layout layout = Layout::kChannelsFirst);
+Value AveragePool(Value x, const Ints& sizes, const Window& window, bool count_padding,
                   Layout layout = Layout::kChannelsFirst);
 
 // Contractions.
@@ -157,7 +157,7 @@ Value AveragePool(Value x, Ints sizes, Window window, bool count_padding,
 Value MatMul(Value a, Value b);
 // Cross-correlation. The weights are [out, in/groups, spatial...] with channels first, and
 // [spatial..., in/groups, out] with channels last.
-Value Conv(Value x, Value weights, Window window = {}, int64_t groups = 1,
+Value Conv(Value x, Value weights, const Window& window = {}, int64_t groups = 1,
            Layout layout = Layout::kChannelsFirst);
 
 // Normalisation.

@@ -41,7 +41,7 @@ Value Pool(Value x, Combiner combiner, Ints sizes, const Window& given, Layout l
   add_batch_and_channels(window.dilations, 1);
   add_batch_and_channels(window.pad_low, 0);
   add_batch_and_channels(window.pad_high, 0);
-  return WindowReduce(x, combiner, std::move(sizes), std::move(window));
+  return WindowReduce(x, combiner, std::move(sizes), window);
 }
 
 Value ArgExtreme(Value x, Combiner combiner, int64_t axis, bool keep_dims) {
@@ -92,7 +92,7 @@ Value ReduceMin(Value x, Ints axes, bool keep_dims) {
   return Reduce(x, Combiner::kMin, std::move(axes), keep_dims);
 }
 
-Value ReduceMean(Value x, Ints axes, bool keep_dims) {
+Value ReduceMean(Value x, const Ints& axes, bool keep_dims) {
   if (!x.ok()) return x;
   Dim count = 1;
   for (const int64_t axis : axes) count *= x.dim(axis);
@@ -120,17 +120,18 @@ Value ArgSort(Value x, int64_t axis, bool descending) {
   return MoveAxis(order, -1, axis);
 }
 
-Value WindowReduce(Value x, Combiner combiner, Ints sizes, Window window) {
+Value WindowReduce(Value x, Combiner combiner, Ints sizes, const Window& window) {
   return AddPrimitive(
       Prim::kWindowReduce, {x},
       WithWindow({{"kind", KindName(combiner)}, {"sizes", std::move(sizes)}}, window, x.rank()));
 }
 
-Value MaxPool(Value x, Ints sizes, Window window, Layout layout) {
+Value MaxPool(Value x, Ints sizes, const Window& window, Layout layout) {
   return Pool(x, Combiner::kMax, std::move(sizes), window, layout);
 }
 
-Value AveragePool(Value x, Ints sizes, Window window, bool count_padding, Layout layout) {
+Value AveragePool(Value x, const Ints& sizes, const Window& window, bool count_padding,
+                  Layout layout) {
   const Value sum = Pool(WidenForMean(x), Combiner::kSum, sizes, window, layout);
   if (!sum.ok()) return sum;
   const auto is_zero = [](const Dim& dim) { return dim == 0; };
@@ -166,7 +167,7 @@ Value MatMul(Value a, Value b) {
                                                                 : with_batch(b)});
 }
 
-Value Conv(Value x, Value weights, Window window, int64_t groups, Layout layout) {
+Value Conv(Value x, Value weights, const Window& window, int64_t groups, Layout layout) {
   const Attributes attrs = WithWindow({{"groups", groups}}, window, std::max(x.rank() - 2, 0));
   if (layout == Layout::kChannelsLast || x.rank() < 3 || weights.rank() < 3) {
     return AddPrimitive(Prim::kConv, {x, weights}, attrs);

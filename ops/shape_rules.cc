@@ -41,7 +41,7 @@ absl::StatusOr<Dim> WindowPositions(ShapeContext& context, int axis, const Dim& 
   GRAPHC_RETURN_IF_ERROR(context.RequireAtMost(0, high, "the padding is negative"));
   GRAPHC_RETURN_IF_ERROR(context.RequireAtMost(1, size, "the window is empty"));
   const Dim reach = (size - 1) * attrs.GetInts("dilations")[axis] + 1;
-  const Dim positions = FloorDiv(extent + low + high - reach, attrs.GetInts("strides")[axis]) + 1;
+  Dim positions = FloorDiv(extent + low + high - reach, attrs.GetInts("strides")[axis]) + 1;
   GRAPHC_RETURN_IF_ERROR(
       context.RequireAtMost(0, positions, "the window is larger than the padded input"));
   return positions;

@@ -1,5 +1,4 @@
 #include "runtime/executor.h"
-#define K_PROFILE
 
 #include <array>
 #include <cmath>
@@ -69,32 +68,11 @@ class Executor::Workspace {
     GRAPHC_RETURN_IF_ERROR(PrepareMemory(outputs));
     ThreadPool::Lease lease(*executor_.pool_);
     for (size_t i = 0; i < executable_.steps.size(); ++i) {
-#ifdef K_PROFILE
-      const auto t0 = std::chrono::steady_clock::now();
-#endif
       RunStep(executable_.steps[i], plan_->steps[i], lease);
-#ifdef K_PROFILE
-      times_.resize(executable_.steps.size());
-      times_[i].push_back(
-          std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count());
-#endif
       if (failed_) return TakeFailure();
     }
     return absl::OkStatus();
   }
-#ifdef K_PROFILE
-  std::vector<std::vector<double>> times_;
-  ~Workspace() {
-    if (!getenv("K_PROF")) return;
-    for (size_t i = 0; i < times_.size(); ++i) {
-      std::ranges::sort(times_[i]);
-      const auto& l = plan_->steps[i].launches;
-      fprintf(stderr, "PROF %s %s %.1f %ldx%ld/%ldx%ld b%ld\n", executable_.steps[i].name.c_str(),
-              executable_.steps[i].label.c_str(), times_[i][times_[i].size() / 4] * 1e6, l[0].rows,
-              l[0].columns, l[0].row_parts, l[0].column_parts, plan_->steps[i].blocks);
-    }
-  }
-#endif
 
  private:
   struct alignas(128) ThreadState {

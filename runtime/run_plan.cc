@@ -13,11 +13,6 @@ constexpr int64_t kCyclesPerPart = 150'000;
 constexpr int64_t kMostPartsPerThread = 4;
 constexpr int64_t kMaxArenaBytes = int64_t{1} << 48;
 
-int64_t Knob(const char* name, int64_t value) {
-  const char* s = getenv(name);
-  return s ? atoll(s) : value;
-}
-
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 absl::StatusOr<int64_t> AlignedBytes(const Dim& bytes, const SymbolValues& values) {
@@ -28,40 +23,41 @@ absl::StatusOr<int64_t> AlignedBytes(const Dim& bytes, const SymbolValues& value
   return DivideUp(exact, kBufferAlignment) * kBufferAlignment;
 }
 
-// Picks the cut with the least work for the busiest thread, counting input that is read twice.
-void CutGrid(const Launch& launch, int64_t cycles, int threads, LaunchPlan& plan) {
-  const int64_t busy = std::min<int64_t>(threads, cycles / kLeastCyclesPerThread);
-  if (busy < 2 || plan.rows == 0 || plan.columns == 0) return;
-  const int64_t parts = busy * std::clamp<int64_t>(cycles / busy / kCyclesPerPart, 1,
-                                                   Knob("K_PARTS", kMostPartsPerThread));
+// The time of the busiest of `busy` threads, in units of the grid.
+double CostOfCut(const Launch& launch, const LaunchPlan& cut, int64_t busy) {
+  const int64_t turns = DivideUp(cut.row_parts * cut.column_parts, busy);
+  // Over several turns, large and small parts even out.
+  const auto part = [&](int64_t size, int64_t parts) {
+    return turns > 1 ? static_cast<double>(size) / parts : DivideUp(size, parts);
+  };
+  const double height = part(cut.rows, cut.row_parts);
+  const double width = part(cut.columns, cut.column_parts);
   // Reading an element from afar takes about as long as this many products with it.
   constexpr double kReadCost = 8;
-  double best = 0;
-  for (int64_t row_parts = std::min(parts, plan.rows); row_parts >= 1; --row_parts) {
-    const int64_t column_parts = std::min(DivideUp(parts, row_parts), plan.columns);
-    const double height = static_cast<double>(plan.rows) / row_parts;
-    const double width = static_cast<double>(plan.columns) / column_parts;
-    double cost = DivideUp(row_parts * column_parts, busy) * height * width;
-    if (parts == busy)
-      cost = static_cast<double>(DivideUp(row_parts * column_parts, busy)) *
-             DivideUp(plan.rows, row_parts) * DivideUp(plan.columns, column_parts);
-    if (launch.column_weight > 0) {
-      cost *=
-          1 + kReadCost / (height * launch.row_weight) + kReadCost / (width * launch.column_weight);
-    } else {
-      cost *= 1 + 0.01 * column_parts;
-    }
-    if (best == 0 || cost < best) {
-      best = cost;
-      plan.row_parts = row_parts;
-      plan.column_parts = column_parts;
-    }
+  const double overhead =
+      launch.column_weight == 0
+          ? 0.01 * cut.column_parts  // Whole rows are only a little better.
+          : kReadCost / (height * launch.row_weight) + kReadCost / (width * launch.column_weight);
+  return turns * height * width * (1 + overhead);
+}
+
+LaunchPlan CutGrid(const Launch& launch, const LaunchPlan& whole, int64_t cycles, int threads) {
+  const int64_t busy = std::min<int64_t>(threads, cycles / kLeastCyclesPerThread);
+  if (busy < 2 || whole.rows <= 0 || whole.columns <= 0) return whole;
+  const int64_t parts =
+      busy * std::clamp<int64_t>(cycles / busy / kCyclesPerPart, 1, kMostPartsPerThread);
+  LaunchPlan best = whole;
+  for (int64_t row_parts = std::min(parts, whole.rows); row_parts >= 1; --row_parts) {
+    const LaunchPlan cut = {whole.rows, whole.columns, row_parts,
+                            std::min(DivideUp(parts, row_parts), whole.columns)};
+    if (CostOfCut(launch, cut, busy) < CostOfCut(launch, best, busy)) best = cut;
   }
+  return best;
 }
 
 // With too few rows for each thread, it is better to share out each layer's weights.
 int64_t CountBlocks(const Step& step, const StepPlan& plan, int threads) {
-  if (step.block_rows == 0 || !Knob("K_CHAIN", 1)) return 0;
+  if (step.block_rows == 0) return 0;
   const int64_t rows = plan.launches[0].rows;
   const bool parallel = std::ranges::any_of(plan.launches, [](const LaunchPlan& launch) {
     return launch.row_parts * launch.column_parts > 1;
@@ -94,7 +90,7 @@ absl::Status PlanSteps(const Executable& executable, const SymbolValues& values,
       LaunchPlan& grid = step_plan.launches.emplace_back();
       GRAPHC_ASSIGN_OR_RETURN(grid.rows, EvaluateDim(launch.rows, values));
       GRAPHC_ASSIGN_OR_RETURN(grid.columns, EvaluateDim(launch.columns, values));
-      CutGrid(launch, launch.cycles.Evaluate(values).value_or(INT64_MAX), threads, grid);
+      grid = CutGrid(launch, grid, launch.cycles.Evaluate(values).value_or(INT64_MAX), threads);
       GRAPHC_ASSIGN_OR_RETURN(const int64_t scratch, AlignedBytes(launch.scratch_bytes, values));
       plan.scratch_bytes = std::max(plan.scratch_bytes, scratch);
     }

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int64_t kLeastBlockTiles = 4;
 constexpr int64_t kMaxBlockTiles = 64;
+constexpr int64_t kPackPrefetchSteps = 12;
 constexpr int64_t kMaxUnrolledTaps = 9;
 constexpr int64_t kMaxPointerTableBytes = 32 << 10;
 // As many rows as take no longer than one, since an addition must wait for the one before.
@@ -183,10 +184,18 @@ class ContractionEmitter {
                   Store(Offset(buffer, at), Splat(code_.Number(0, problem_.dtype), tile_.lanes));
                 });
     });
+    const int source = problem_.node.inputs[1].node;
     kernel_.ForEach(problem_.depth, [&](const Dim& step) {
       ForEachVector(panel, [&](const Dim& column, Expr bytes, Mask mask) {
-        const Expr weights = evaluator_.EvaluateOnce(
-            problem_.node.inputs[1].node, problem_.WeightIndex(batch_, step, column), mask);
+        // A panel's rows lie too far apart for the hardware to see them coming.
+        if (PrimOf(context_.body.node(source)) == Prim::kInput) {
+          const Array array = kernel_.Input(source);
+          const Index ahead = problem_.WeightIndex(batch_, step + kPackPrefetchSteps, column);
+          Prefetch(Offset(array.pointer, kernel_.indexer.EmitFirstLane(
+                                             Linearize(ahead, array.type.shape) * element_)));
+        }
+        const Expr weights =
+            evaluator_.EvaluateOnce(source, problem_.WeightIndex(batch_, step, column), mask);
         Store(Offset(buffer, kernel_.Emit(step * tile_.width() * element_) + bytes),
               Splat(weights, tile_.lanes));
       });

@@ -2,9 +2,9 @@
    code. machine_code.cc runs them before the first compile, so running a .gcx never does. */
 SECTIONS {
   .llvm_constructors : ALIGN(8) {
-    HIDDEN(graphc_llvm_constructors_begin = .);
+    HIDDEN(kGraphcLlvmConstructorsBegin = .);
     KEEP(*libLLVM*.a:*(SORT_BY_INIT_PRIORITY(.init_array.*)))
     KEEP(*libLLVM*.a:*(.init_array))
-    HIDDEN(graphc_llvm_constructors_end = .);
+    HIDDEN(kGraphcLlvmConstructorsEnd = .);
   }
 } INSERT AFTER .init_array;

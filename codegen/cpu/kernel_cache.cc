@@ -71,7 +71,10 @@ absl::StatusOr<std::vector<KernelCode>> CompileKernels(
   {
     std::vector<std::jthread> helpers;
     const int threads = static_cast<int>(std::min<size_t>(AvailableCpuCount(), kernels.size()));
-    for (int i = 1; i < threads; ++i) helpers.emplace_back(work);
+    try {
+      for (int i = 1; i < threads; ++i) helpers.emplace_back(work);
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
+    }
     work();
   }
   std::vector<KernelCode> codes;

@@ -19,8 +19,8 @@
 
 // Defined by deferred_llvm.ld.
 using StaticConstructor = void (*)();
-extern "C" const StaticConstructor graphc_llvm_constructors_begin[];
-extern "C" const StaticConstructor graphc_llvm_constructors_end[];
+extern "C" const StaticConstructor kGraphcLlvmConstructorsBegin[];
+extern "C" const StaticConstructor kGraphcLlvmConstructorsEnd[];
 
 // LLVM's C interface serves where it can, since its headers compile several times faster.
 namespace graphc {
@@ -47,7 +47,7 @@ absl::Status TakeMessage(char* message, void (*dispose)(char*)) {
 
 void StartLlvm() {
   for (const StaticConstructor constructor :
-       std::span(+graphc_llvm_constructors_begin, +graphc_llvm_constructors_end)) {
+       std::span(+kGraphcLlvmConstructorsBegin, +kGraphcLlvmConstructorsEnd)) {
     constructor();
   }
   LLVMInitializeX86TargetInfo();
