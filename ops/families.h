@@ -27,6 +27,8 @@ void RegisterExpanded(OpRegistry& registry, OpDef op, Expansion expansion);
 // For shape rules. Primitives take axes from 0, never from the end.
 absl::Status CheckAxis(int64_t axis, int rank);
 absl::Status CheckSameDType(const ShapeContext& context);
+// That the attribute `kind` suits the first input's element type.
+absl::Status CheckCombiner(const ShapeContext& context);
 absl::Status CheckListSizes(const Attributes& attrs, std::initializer_list<std::string_view> names,
                             size_t size);
 

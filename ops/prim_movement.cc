@@ -127,11 +127,7 @@ absl::Status InferScatter(ShapeContext& c) {
   for (int axis = 0; axis < updates.rank(); ++axis) {
     GRAPHC_RETURN_IF_ERROR(c.RequireEqual(updates.shape[axis], expected.shape[axis], message));
   }
-  const Prim combiner = CombinerOf(c.node);
-  if (updates.dtype == DType::kBool && (combiner == Prim::kAdd || combiner == Prim::kMul)) {
-    return Invalid("bools have no sum or product");
-  }
-  return absl::OkStatus();
+  return CheckCombiner(c);
 }
 
 }  // namespace

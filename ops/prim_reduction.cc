@@ -5,11 +5,7 @@ namespace {
 
 absl::Status StartReduction(ShapeContext& c) {
   c.outputs = c.inputs;
-  const Prim combiner = CombinerOf(c.node);
-  if (c.inputs[0].dtype == DType::kBool && (combiner == Prim::kAdd || combiner == Prim::kMul)) {
-    return Invalid("bools have no sum or product");
-  }
-  return absl::OkStatus();
+  return CheckCombiner(c);
 }
 
 absl::Status InferReduce(ShapeContext& c) {

@@ -15,6 +15,15 @@ absl::Status CheckSameDType(const ShapeContext& context) {
   return absl::OkStatus();
 }
 
+absl::Status CheckCombiner(const ShapeContext& context) {
+  const Prim combiner = CombinerOf(context.node);
+  if (context.inputs[0].dtype == DType::kBool &&
+      (combiner == Prim::kAdd || combiner == Prim::kMul)) {
+    return Invalid("bools have no sum or product");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckListSizes(const Attributes& attrs, std::initializer_list<std::string_view> names,
                             size_t size) {
   for (const std::string_view name : names) {

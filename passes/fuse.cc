@@ -75,12 +75,20 @@ absl::StatusOr<bool> Outline(Graph& graph, const std::vector<bool>& stored) {
   return true;
 }
 
-// The operand that a fused dense layer multiplies row by row, if it uses it for nothing else.
-std::optional<ValueId> DenseLayerInput(const Node& fused) {
-  if (PrimOf(fused) != Prim::kFused) return std::nullopt;
+// The product inside a fused node that has one matrix of weights for all its rows, or null.
+const Node* DenseProduct(const Node& fused) {
+  if (PrimOf(fused) != Prim::kFused) return nullptr;
   const Graph& body = *fused.subgraphs[0];
   const auto matmul = std::ranges::find(body.nodes(), Prim::kMatMul, PrimOf);
-  if (matmul == body.nodes().end() || body.type(matmul->inputs[1]).rank() != 2) return std::nullopt;
+  if (matmul == body.nodes().end() || body.type(matmul->inputs[1]).rank() != 2) return nullptr;
+  return &*matmul;
+}
+
+// The operand that a fused dense layer multiplies row by row, if it uses it for nothing else.
+std::optional<ValueId> DenseLayerInput(const Node& fused) {
+  const Node* matmul = DenseProduct(fused);
+  if (matmul == nullptr) return std::nullopt;
+  const Graph& body = *fused.subgraphs[0];
   const int rows = matmul->inputs[0].node;
   const auto input = std::ranges::find(body.inputs(), rows);
   if (input == body.inputs().end() || CountUses(body)[rows] != 1) return std::nullopt;
@@ -97,17 +105,10 @@ absl::StatusOr<bool> WrapUnfused(Graph& graph) {
 
 absl::StatusOr<bool> FuseMlp(Graph& graph) {
   const std::vector<int> uses = CountUses(graph);
-  const auto is_dense = [&](const Node& node) {
-    if (PrimOf(node) != Prim::kFused) return false;
-    const Graph& body = *node.subgraphs[0];
-    return std::ranges::any_of(body.nodes(), [&](const Node& inner) {
-      return PrimOf(inner) == Prim::kMatMul && body.type(inner.inputs[1]).rank() == 2;
-    });
-  };
   std::vector<bool> stored(graph.node_count(), true);
   for (const Node& node : graph.nodes()) {
     const std::optional<ValueId> rows = DenseLayerInput(node);
-    if (rows && uses[rows->node] == 1 && is_dense(graph.producer(*rows)) &&
+    if (rows && uses[rows->node] == 1 && DenseProduct(graph.producer(*rows)) != nullptr &&
         graph.type(*rows).shape.back().is_constant()) {
       stored[rows->node] = false;
     }

@@ -70,6 +70,12 @@ absl::StatusOr<std::shared_ptr<ThreadPool>> MakePool(int threads) {
   return std::make_shared<ThreadPool>(threads > 0 ? threads : AvailableCpuCount());
 }
 
+bool Overlap(std::span<const Tensor> a, std::span<const Tensor> b) {
+  constexpr std::less<> kBefore;
+  return !a.empty() && !b.empty() && kBefore(a.data(), b.data() + b.size()) &&
+         kBefore(b.data(), a.data() + a.size());
+}
+
 absl::Status UnknownFeed(const std::string& name, const Names& inputs) {
   return absl::NotFoundError(absl::StrCat("cannot feed '", name, "': the inputs are ",
                                           inputs.empty() ? "none" : absl::StrJoin(inputs, ", ")));
@@ -92,12 +98,8 @@ struct Callable::State {
 
 absl::Status Callable::Run(std::span<const Tensor> feeds, std::vector<Tensor>& outputs) const {
   GRAPHC_RETURN_IF_ERROR(state_->CheckFeedCount(feeds));
-  const auto is_output = [&](const Tensor& feed) {
-    return std::ranges::any_of(outputs, [&](const Tensor& output) { return &output == &feed; });
-  };
   // When outputs are fed back, copies of the tensors keep their elements from being reused.
-  if (std::ranges::any_of(feeds, is_output))
-    return Run(std::vector(feeds.begin(), feeds.end()), outputs);
+  if (Overlap(feeds, outputs)) return Run(std::vector(feeds.begin(), feeds.end()), outputs);
   if (!state_->picks) return state_->executor->Run(feeds, state_->feed_order, outputs);
   std::vector<Tensor> all;
   GRAPHC_RETURN_IF_ERROR(state_->executor->Run(feeds, state_->feed_order, all));
