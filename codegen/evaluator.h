@@ -89,6 +89,7 @@ class Evaluator {
   // Combines `term` over the team's share of `count` steps, then across the team.
   Expr TeamTotal(Prim combiner, Expr neutral, const Dim& count,
                  absl::FunctionRef<Expr(const Dim& step)> term);
+  Expr ReducePieces(const Node& node, Index index);
   Expr CombineParts(const PartialResults& partial, const Index& index, Mask mask);
   // Loops over the window at `index`, with each cell's index in the operand and in the window.
   void ForEachCell(const Node& node, const Index& index,

@@ -133,7 +133,7 @@ Expr Evaluator::TeamTotal(Prim combiner, Expr neutral, const Dim& count,
     const Variable total(neutral);
     code.For(first, last, code.Int(step), [&](Expr counter) {
       const Expr value = next(counter);
-      total.Set(Combine(combiner, total.Get(), value));
+      total.Set(CombineInAnyOrder(combiner, total.Get(), value));
     });
     return total.Get();
   };
@@ -150,9 +150,22 @@ Expr Evaluator::TeamTotal(Prim combiner, Expr neutral, const Dim& count,
                      [&](Expr first) { return total_of_terms(first, Min(first + block, end)); })
           : total_of_terms(begin, end);
   team_ = team;
-  if (team.size == 1) return own;
-  return CombineAcross(kernel_, team.size, combiner,
-                       FoldLanes(own, [&](Expr a, Expr b) { return Combine(combiner, a, b); }));
+  return team.size == 1 ? own : CombineAcross(kernel_, team.size, combiner, own);
+}
+
+Expr Evaluator::ReducePieces(const Node& node, Index index) {
+  const Team team = std::exchange(team_, {});  // The terms are each thread's own.
+  const Prim combiner = CombinerOf(node);
+  const Expr neutral = NeutralElement(kernel_.code, combiner, node.types[0].dtype);
+  Expr total = neutral;
+  for (const RowPiece& piece : team.pieces) {
+    index.back() = piece.position;
+    Expr term = Splat(Evaluate(node.inputs[0].node, index, std::nullopt), LanesOf(index));
+    if (piece.is_inside) term = Select(*piece.is_inside, term, neutral);
+    total = CombineInAnyOrder(combiner, total, term);
+  }
+  team_ = team;
+  return CombineAcross(kernel_, team.size, combiner, total);
 }
 
 Expr Evaluator::ReduceOnGpu(const Node& node, const Index& index, Mask mask) {
@@ -162,7 +175,10 @@ Expr Evaluator::ReduceOnGpu(const Node& node, const Index& index, Mask mask) {
   for (const int64_t axis : axes) steps.push_back(kernel_.body.type({operand}).shape[axis]);
   const bool along_rows = ReducesAlongRows(kernel_.body, node);
   reduced_across_rows_ |= along_rows && LanesOf(index) > 1;
-  if (axes == Ints{std::ssize(index) - 1} && LanesOf(index) == 1) HoistRowValues(operand, index);
+  if (axes == Ints{std::ssize(index) - 1} && LanesOf(index) == 1) {
+    HoistRowValues(operand, index);
+    if (!team_.pieces.empty() && steps[0] == team_.row_length) return ReducePieces(node, index);
+  }
   const bool by_vectors = team_.size > 1 && along_rows && FloorMod(steps.back(), unit_lanes_) == 0;
   if (by_vectors) steps.back() = FloorDiv(steps.back(), unit_lanes_);
   const Expr neutral = NeutralElement(kernel_.code, CombinerOf(node), node.types[0].dtype);

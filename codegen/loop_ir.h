@@ -88,6 +88,13 @@ enum class Opcode : uint8_t {
   kShuffle,  // u32 value, u32 mask of lanes. Gives the value of lane `own ^ immediate`.
   kLeaveIfFailed,
 
+  // One instruction of a GPU, for f32. The first two are off by up to two units in the last place,
+  // and take and give subnormal numbers as zero.
+  kQuickExp2,
+  kQuickReciprocal,
+  kLarger,  // NaN if either is. Of two zeros, the positive one is the larger.
+  kSmaller,
+
   kDot,  // sums, left, right, on a CPU. `immediate` is the DotKind.
 };
 

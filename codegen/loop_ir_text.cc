@@ -60,7 +60,11 @@ constexpr std::pair<Opcode, std::string_view> kNames[] = {{kLaneIndex, "lane_ind
                                                           {kFail, "fail"},
                                                           {kBarrier, "barrier"},
                                                           {kShuffle, "shuffle"},
-                                                          {kLeaveIfFailed, "leave_if_failed"}};
+                                                          {kLeaveIfFailed, "leave_if_failed"},
+                                                          {kQuickExp2, "quick_exp2"},
+                                                          {kQuickReciprocal, "quick_reciprocal"},
+                                                          {kLarger, "larger"},
+                                                          {kSmaller, "smaller"}};
 
 std::string NameOf(const Instruction& in) {
   constexpr std::array kBounds = {"row_begin", "row_end", "column_begin", "column_end"};

@@ -18,6 +18,12 @@ Expr ExchangeWord(Kernel& kernel, int team_size, Expr word, int distance) {
 
 }  // namespace
 
+Expr CombineInAnyOrder(Prim combiner, Expr a, Expr b) {
+  const bool picks = combiner == Prim::kMax || combiner == Prim::kMin;
+  if (!picks || a.dtype() != DType::kF32 || !a.function->on_gpu()) return Combine(combiner, a, b);
+  return Apply(combiner == Prim::kMax ? Opcode::kLarger : Opcode::kSmaller, a, b);
+}
+
 Expr Exchange(Kernel& kernel, int team_size, Expr value, int distance) {
   const DType dtype = value.dtype();
   const auto exchange = [&](Expr bits) {
@@ -31,9 +37,10 @@ Expr Exchange(Kernel& kernel, int team_size, Expr value, int distance) {
 }
 
 Expr CombineAcross(Kernel& kernel, int team_size, Prim combiner, Expr value) {
+  value = FoldLanes(value, [&](Expr a, Expr b) { return CombineInAnyOrder(combiner, a, b); });
   const auto butterfly = [&](int size) {
     for (int distance = size / 2; distance > 0; distance /= 2) {
-      value = Combine(combiner, value, Exchange(kernel, size, value, distance));
+      value = CombineInAnyOrder(combiner, value, Exchange(kernel, size, value, distance));
     }
     return value;
   };

@@ -28,6 +28,28 @@ SplitPower SplitExp(Expr x) {
   return {MultiplyAdd(ExpSeriesTail(r), r, Like(x, 1)), exponent};
 }
 
+Expr ExpBySeries(Expr x) {
+  // Masked logits land here. Setting them aside avoids the slow path for underflow on some CPUs.
+  const Expr vanishes = x < -104;
+  const auto [fraction, exponent] = SplitExp(Select(vanishes, Like(x, 0), Min(x, Like(x, 89))));
+  // Two factors reach the subnormal numbers and infinity, which one cannot.
+  const Expr half = exponent >> 1;
+  return Select(vanishes, Like(x, 0), fraction * PowerOfTwo(half) * PowerOfTwo(exponent - half));
+}
+
+// The square of exp(x / 2), which reaches the subnormal numbers.
+Expr ExpOnGpu(Expr x) {
+  constexpr double kLn4 = 2 * std::numbers::ln2;
+  constexpr double kLn4Rounded = static_cast<float>(kLn4);
+  x = Apply(Opcode::kSmaller, Apply(Opcode::kLarger, x, Like(x, -105)), Like(x, 89));
+  const Expr exponent = x * (1 / kLn4);
+  // What the rounding of the exponent has lost.
+  const Expr rest = MultiplyAdd(exponent, Like(x, kLn4Rounded - kLn4),
+                                MultiplyAdd(exponent, Like(x, -kLn4Rounded), x));
+  const Expr root = Apply(Opcode::kQuickExp2, exponent);
+  return root * MultiplyAdd(root, rest, root);
+}
+
 Expr SineOrCosine(Expr x, LibraryFunction function) {
   const Variable result(SineOf(ReduceAngle(x), function == LibraryFunction::kCos ? 1 : 0));
   const Expr huge = Apply(Opcode::kAbs, x) > LargestQuickAngle(DType::kF32);
@@ -37,21 +59,16 @@ Expr SineOrCosine(Expr x, LibraryFunction function) {
 
 }  // namespace
 
-Expr InlineExp(Expr x) {
-  // Masked logits land here. Setting them aside avoids the slow path for underflow on some CPUs.
-  const Expr vanishes = x < -104;
-  const auto [fraction, exponent] = SplitExp(Select(vanishes, Like(x, 0), Min(x, Like(x, 89))));
-  // Two factors reach the subnormal numbers and infinity, which one cannot.
-  const Expr half = exponent >> 1;
-  return Select(vanishes, Like(x, 0), fraction * PowerOfTwo(half) * PowerOfTwo(exponent - half));
-}
+Expr InlineExp(Expr x) { return x.function->on_gpu() ? ExpOnGpu(x) : ExpBySeries(x); }
 
 Expr InlineExpm1(Expr x) {
   const Expr small = Apply(Opcode::kAbs, x) < std::numbers::ln2 / 2;
-  return Select(small, ExpSeriesTail(x) * x, InlineExp(x) - 1);
+  // The subtraction would magnify the error of ExpOnGpu.
+  return Select(small, ExpSeriesTail(x) * x, ExpBySeries(x) - 1);
 }
 
 Expr InlineLogistic(Expr x) {
+  if (x.function->on_gpu()) return Apply(Opcode::kQuickReciprocal, ExpOnGpu(-x) + 1);
   // At the lower limit the power is lost beside 1, and at the upper one it is infinite.
   const auto [fraction, exponent] = SplitExp(Min(Max(-x, Like(x, -30)), Like(x, 89)));
   return Like(x, 1) / MultiplyAdd(fraction, PowerOfTwo(exponent), Like(x, 1));
@@ -101,6 +118,7 @@ Expr InlineErfForSum(Expr x) {
   const Expr slope =
       Polynomial(t, {-1.62790859, -0.918416381, -0.148481622, 0.0282536857, -0.000774634827,
                      -0.00148943847, 0.000445506623, -4.53584726e-05});
+  if (x.function->on_gpu()) return CopySign(Like(x, 1) - Apply(Opcode::kQuickExp2, t * slope), x);
   // This leaves the nearest integer in the low bits, with the bias of an exponent.
   const Expr shifter = Like(x, 0x1.8p23 + 127);
   const Expr shifted = MultiplyAdd(t, slope, shifter);

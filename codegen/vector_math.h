@@ -14,7 +14,7 @@ Expr InlineLog(Expr x);
 Expr InlineLog1p(Expr x);
 Expr InlineTanh(Expr x);
 Expr InlineErf(Expr x);
-// Within 1e-7, but not relatively. Half the work, for a GELU, which adds 1 to it.
+// Within 2e-7, but not relatively. Half the work, for a GELU, which adds 1 to it.
 Expr InlineErfForSum(Expr x);
 // These two branch to the library for an angle of over a million.
 Expr InlineSin(Expr x);

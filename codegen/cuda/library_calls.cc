@@ -32,6 +32,33 @@ bool MultipliesBytes(const Graph& body, const Node& node) {
          HoldsBytes(body, node.inputs[1].node);
 }
 
+// A convolution with one tap and no stride, padding or groups is a product of its pixels.
+std::optional<LibraryCall> AsProductOfPixels(LibraryCall call) {
+  if (call.kind != LibraryCall::Kind::kConv || !IsFloat(call.dtype) || call.groups != 1)
+    return std::nullopt;
+  StridedOperand& filter = call.operands[1];
+  for (size_t axis = 0; axis < call.strides.size(); ++axis) {
+    if (filter.sizes[axis] != 1 || call.strides[axis] != 1 || call.pad_low[axis] != 0 ||
+        call.pad_high[axis] != 0) {
+      return std::nullopt;
+    }
+  }
+  const auto flatten = [](StridedOperand& image) {
+    image.sizes = {1, ElementCount(std::span(image.sizes).first(image.sizes.size() - 1)),
+                   image.sizes.back()};
+    image.strides = DenseStrides(image.sizes);
+  };
+  flatten(call.operands[0]);
+  flatten(call.result);
+  if (call.residual) flatten(*call.residual);
+  filter.sizes = {1, filter.sizes.end()[-2], filter.sizes.back()};
+  filter.strides = TransposedStrides(filter.sizes);
+  call.kind = LibraryCall::Kind::kMatMul;
+  call.strides = call.dilations = {};
+  call.pad_low = call.pad_high = {};
+  return call;
+}
+
 class ContractionCalls {
  public:
   ContractionCalls(const BoundBody& bound, StepWriter& writer, BodyLauncher launch)
@@ -222,7 +249,28 @@ absl::StatusOr<std::vector<LibraryCall>> DescribeLibraryCalls(const BoundBody& b
   if ((!IsFloat(node.types[0].dtype) && !takes_bytes) ||
       ElementCount(bound.body.type(node.inputs[0]).shape) == 0)
     return std::vector<LibraryCall>();
-  return ContractionCalls(bound, writer, launch).Describe();
+  GRAPHC_ASSIGN_OR_RETURN(std::vector<LibraryCall> direct,
+                          ContractionCalls(bound, writer, launch).Describe());
+  std::vector<LibraryCall> calls;
+  for (LibraryCall& call : direct) {
+    if (auto product = AsProductOfPixels(call)) calls.push_back(*std::move(product));
+    calls.push_back(std::move(call));
+  }
+  return calls;
+}
+
+bool WriteThroughTranspose(const BoundBody& transpose, LibraryCall& attention) {
+  const Node& root = transpose.body.producer(transpose.body.outputs()[0].value);
+  StridedOperand& result = attention.result;
+  if (PrimOf(root) != Prim::kTranspose || !transpose.body.producer(root.inputs[0]).op->is_input ||
+      transpose.body.type(root.inputs[0]).shape != result.sizes ||
+      root.attrs.GetInts("permutation") != Ints{0, 2, 1, 3}) {
+    return false;
+  }
+  result.buffer = transpose.result;
+  result.strides = DenseStrides(root.types[0].shape);
+  std::swap(result.strides[1], result.strides[2]);
+  return true;
 }
 
 std::optional<LibraryCall> DescribeAttention(const BoundBody& scores, const BoundBody& softmax,

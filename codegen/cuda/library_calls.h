@@ -25,6 +25,8 @@ absl::StatusOr<std::vector<LibraryCall>> DescribeLibraryCalls(const BoundBody& b
 // One call for three bodies, each of which feeds only the next, if they are attention in 16 bits.
 std::optional<LibraryCall> DescribeAttention(const BoundBody& scores, const BoundBody& softmax,
                                              const BoundBody& mix, StepWriter& writer);
+// If the body only puts the heads of the call's result side by side, has the call write them so.
+bool WriteThroughTranspose(const BoundBody& transpose, LibraryCall& attention);
 
 }  // namespace graphc
 

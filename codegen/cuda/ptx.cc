@@ -64,6 +64,18 @@ llvm::Value* SharedMemory(llvm::IRBuilder<>& b, int64_t bytes) {
   return b.CreateAddrSpaceCast(array, b.getPtrTy());
 }
 
+// For an intrinsic that takes no vectors.
+llvm::Value* CallInEachLane(llvm::IRBuilder<>& b, llvm::StringRef name, llvm::Value* x) {
+  const auto* type = llvm::dyn_cast<llvm::FixedVectorType>(x->getType());
+  if (type == nullptr) return CallIntrinsic(b, name, x->getType(), {x});
+  llvm::Value* result = x;
+  for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
+    result = b.CreateInsertElement(result, CallInEachLane(b, name, b.CreateExtractElement(x, lane)),
+                                   lane);
+  }
+  return result;
+}
+
 llvm::Value* LowerForGpu(llvm::IRBuilder<>& b, const loop::Instruction& in,
                          llvm::ArrayRef<llvm::Value*> operands, int first_buffer) {
   const llvm::Function* function = b.GetInsertBlock()->getParent();
@@ -89,6 +101,14 @@ llvm::Value* LowerForGpu(llvm::IRBuilder<>& b, const loop::Instruction& in,
     case Opcode::kLeaveIfFailed:
       LeaveUnlessZero(b, b.CreateLoad(b.getInt64Ty(), function->getArg(0)));
       return nullptr;
+    case Opcode::kQuickExp2:
+      return CallInEachLane(b, "llvm.nvvm.ex2.approx.ftz.f", operands[0]);
+    case Opcode::kQuickReciprocal:
+      return CallInEachLane(b, "llvm.nvvm.rcp.approx.ftz.f", operands[0]);
+    case Opcode::kLarger:
+      return b.CreateMaximum(operands[0], operands[1]);
+    case Opcode::kSmaller:
+      return b.CreateMinimum(operands[0], operands[1]);
     default:
       ReportFailure(b, in.immediate, operands[0], operands[1]);
       return nullptr;

@@ -8,37 +8,66 @@ namespace {
 constexpr int64_t kThreadsToFillCard = 1 << 17;
 constexpr int64_t kMostParts = 1024;
 constexpr int64_t kLeastStepsPerThread = 32;
+constexpr int64_t kMostVectorsPerThread = 8;
 
 // Enough threads for a few vectors each. An open length is taken for a short one.
 int TeamSizeFor(const Dim& length, int lanes) {
-  constexpr int64_t kMostVectorsPerThread = 16;
   if (!length.is_constant()) return kWarpThreads;
   const int64_t vectors = length.constant() / (length.constant() % lanes == 0 ? lanes : 1);
   if (vectors > kMostVectorsPerThread * kWarpThreads) return kBlockThreads;
   return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(vectors, 1, kWarpThreads)));
 }
 
-// A team works out each row's reductions, then shares out the row. The row stays in the cache.
+// None if the row may be too long for the team's registers.
+std::vector<RowPiece> PiecesOfRow(Kernel& kernel, const Team& team, const Dim& length, int lanes) {
+  const int64_t step = int64_t{team.size} * lanes;
+  std::vector<RowPiece> pieces;
+  if (!length.is_constant() || length.constant() > kMostVectorsPerThread * step) return pieces;
+  const Expr own = kernel.Emit(team.rank * lanes);
+  for (int64_t begin = 0; begin < length.constant(); begin += step) {
+    Expr first = own + kernel.code.Int(begin);
+    Mask is_inside;
+    if (begin + step > length.constant()) {
+      is_inside = first < kernel.Emit(length);
+      first = Select(*is_inside, first, own);
+    }
+    pieces.push_back({kernel.indexer.NameLanes(first, lanes), is_inside});
+  }
+  return pieces;
+}
+
+// A team works out each row's reductions, then shares out the row. Meanwhile the row stays in
+// registers, or if it is long, in the cache.
 std::unique_ptr<Kernel> EmitRowKernel(const Context& context) {
   const int root = context.root();
   const Shape& shape = context.body.type({root}).shape;
   const Shape outer(shape.begin(), shape.end() - 1);
   const Dim& length = shape.back();
   const int lanes = FloorMod(length, context.VectorLanes()) == 0 ? context.VectorLanes() : 1;
-  return EmitItems(
-      context, ElementCount(outer) * Min(length, 1), TeamSizeFor(length, lanes),
-      [&](Kernel& kernel, Evaluator& evaluator, const Dim& item, const Team& team) {
-        const Index row = Delinearize(item, outer);
-        evaluator.SetTeam(team);
-        evaluator.HoistRowValues(root, Joined(row, {0}));
-        evaluator.SetTeam({});
-        const Expr begin = kernel.Emit(team.rank * lanes);
-        const Expr end = kernel.Emit(length);
-        kernel.code.For(begin, end, kernel.code.Int(int64_t{team.size} * lanes), [&](Expr first) {
-          const Index index = Joined(row, {kernel.indexer.NameLanes(first, lanes)});
-          kernel.Write(kernel.Result(), index, evaluator.EvaluateOnce(root, index, std::nullopt));
-        });
-      });
+  return EmitItems(context, ElementCount(outer) * Min(length, 1), TeamSizeFor(length, lanes),
+                   [&](Kernel& kernel, Evaluator& evaluator, const Dim& item, Team team) {
+                     const Index row = Delinearize(item, outer);
+                     team.row_length = length;
+                     team.pieces = PiecesOfRow(kernel, team, length, lanes);
+                     evaluator.SetTeam(team);
+                     evaluator.HoistRowValues(root, Joined(row, {0}));
+                     evaluator.SetTeam({});
+                     const auto write = [&](const Dim& position) {
+                       const Index index = Joined(row, {position});
+                       kernel.Write(kernel.Result(), index,
+                                    evaluator.EvaluateOnce(root, index, std::nullopt));
+                     };
+                     Function& code = kernel.code;
+                     for (const RowPiece& piece : team.pieces) {
+                       code.If(piece.is_inside.value_or(code.Int(1, DType::kBool)),
+                               [&] { write(piece.position); });
+                     }
+                     if (!team.pieces.empty()) return;
+                     const Expr begin = kernel.Emit(team.rank * lanes);
+                     const Expr end = kernel.Emit(length);
+                     code.For(begin, end, code.Int(int64_t{team.size} * lanes),
+                              [&](Expr first) { write(kernel.indexer.NameLanes(first, lanes)); });
+                   });
 }
 
 // A team for each element of the result.

@@ -70,8 +70,9 @@ class CudaStepWriter final : public StepWriter {
     return std::nullopt;
   }
 
-  // Whether the call, made at step `last`, still finds what step `first` would have read.
-  bool CanWait(const LibraryCall& call, int first, int last) {
+  // Whether the call, made at step `last`, still finds what the steps would have read: the values
+  // at `mix`, and all else at `first`.
+  bool CanWait(const LibraryCall& call, int first, int mix, int last) {
     bool unchanged = call.result.buffer.space != BufferRef::Space::kVariable;
     for (int index = first; index <= last; ++index) {
       const Step& step = executable().steps[index];
@@ -80,11 +81,27 @@ class CudaStepWriter final : public StepWriter {
         const bool is_read = buffer == call.operands[0].buffer ||
                              buffer == call.operands[1].buffer ||
                              (call.bias && buffer == call.bias->buffer) ||
-                             (index == last && buffer == call.operands[2].buffer);
+                             (index >= mix && buffer == call.operands[2].buffer);
         unchanged = unchanged && !(is_written && is_read);
       });
     }
     return unchanged;
+  }
+
+  // Gives the step that makes the call: `mix`, or a transpose that alone reads its result.
+  int TakeInTranspose(LibraryCall& call, int scores, int mix) {
+    if (call.result.buffer.space != BufferRef::Space::kArena) return mix;
+    const auto& [writers, readers] = traffic_[call.result.buffer.index];
+    if (writers.size() != 1 || readers.empty()) return mix;
+    const int last = *readers.rbegin();
+    LibraryCall turned = call;
+    if (last <= mix || readers.size() - readers.count(mix) != 1 || !bodies_.contains(last) ||
+        !WriteThroughTranspose(bodies_.at(last), turned) || !CanWait(turned, scores, mix, last)) {
+      return mix;
+    }
+    turned.replaces.push_back(mix);
+    call = std::move(turned);
+    return last;
   }
 
   void AddAttentionCalls() {
@@ -104,9 +121,10 @@ class CudaStepWriter final : public StepWriter {
       if (!scores) continue;
       std::optional<LibraryCall> call =
           DescribeAttention(bodies_.at(*scores), bodies_.at(*softmax), bound, *this);
-      if (!call || !CanWait(*call, *scores, mix)) continue;
+      if (!call || !CanWait(*call, *scores, mix, mix)) continue;
       call->replaces = {*scores, *softmax};
-      steps[mix].calls.insert(steps[mix].calls.begin(), *std::move(call));
+      const int last = TakeInTranspose(*call, *scores, mix);
+      steps[last].calls.insert(steps[last].calls.begin(), *std::move(call));
     }
   }
 

@@ -62,6 +62,15 @@ double Smaller(double a, double b) {
 }
 double Larger(double a, double b) { return -Smaller(-a, -b); }
 
+// As the hardware may be, it is one unit off in the last place unless the result is a power of 2.
+template <auto kFunction>
+double Quickly(double a, double /*unused*/) {
+  const auto flushed = [](float x) { return std::isnormal(x) || !std::isfinite(x) ? x : x * 0; };
+  const float result = flushed(static_cast<float>(kFunction(flushed(static_cast<float>(a)))));
+  const auto bits = std::bit_cast<uint32_t>(result);
+  return std::isnormal(result) && (bits << 9) != 0 ? std::bit_cast<float>(bits ^ 1) : result;
+}
+
 Exact RoundToWhole(Exact value, Rounding rounding) {
   const auto real = static_cast<double>(value);  // It came from a float.
   if (rounding == Rounding::kNearest) return std::nearbyint(real);
@@ -112,6 +121,8 @@ constexpr Operation kFloatOperations[] = {
     {"mul", 2, kOnDoubles<[](double a, double b) { return a * b; }>},
     {"div", 2, kOnDoubles<[](double a, double b) { return a / b; }>},
     {"rcp", 1, kOnDoubles<[](double a, double) { return 1 / a; }>},
+    {"rcp.approx.ftz", 1, kOnDoubles<Quickly<[](double a) { return 1 / a; }>>},
+    {"ex2.approx.ftz", 1, kOnDoubles<Quickly<[](double a) { return std::exp2(a); }>>},
     {"sqrt", 1, kOnDoubles<[](double a, double) { return std::sqrt(a); }>},
     {"neg", 1, kOnDoubles<[](double a, double) { return -a; }>},
     {"abs", 1, kOnDoubles<[](double a, double) { return std::abs(a); }>},

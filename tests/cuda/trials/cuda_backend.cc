@@ -1,5 +1,8 @@
-// Runs the trials of tests/codegen on the stand-in for a GPU.
+// Runs the trials of tests/codegen on the stand-in for a GPU, or with GRAPHC_TEST_GPU=1 on a GPU.
+#include <cstdlib>
+
 #include "codegen/compiler.h"
+#include "runtime/engine.h"
 #include "tests/codegen/trial.h"
 #include "tests/cuda/fixture.h"
 
@@ -12,11 +15,17 @@ Executable CompileTrial(const Graph& lowered, const TrialSetup& /*setup*/, int64
 
 absl::StatusOr<Tensors> RunExecutable(Executable executable, const Tensors& feeds, int way,
                                       NamedTensors* variables) {
-  static uint32_t seed = 0;
-  const PretendGpu gpu({.seed = ++seed});
   for (Step& step : executable.steps) {
     if (way == 1) step.calls.clear();
   }
+  if (const char* real = std::getenv("GRAPHC_TEST_GPU"); real != nullptr && *real == '1') {
+    // Otherwise each trial would make a context.
+    static const auto* const keeps_context = new auto(Engine::Open(Target::kCuda, {}));
+    if (!keeps_context->ok()) return keeps_context->status();
+    return RunOnDouble(std::move(executable), feeds, variables, {});
+  }
+  static uint32_t seed = 0;
+  const PretendGpu gpu({.seed = ++seed});
   return RunOnDouble(std::move(executable), feeds, variables);
 }
 

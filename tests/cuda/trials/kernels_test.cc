@@ -1,6 +1,7 @@
 // Shapes and patterns that matter only on a GPU.
 #include <catch2/catch_test_macros.hpp>
 
+#include "absl/strings/str_split.h"
 #include "ops/ops.h"
 #include "tests/codegen/trial.h"
 #include "tests/support/support.h"
@@ -17,8 +18,8 @@ bool AnyKernelHas(const Executable& executable, std::string_view text) {
 }
 
 TEST_CASE("Rows are shared by teams of every size") {
-  ForEachTrial(12, [](Trial& t) {
-    constexpr std::array kLengths = {2, 12, 64, 100, 2052, 2501};
+  ForEachTrial(16, [](Trial& t) {
+    constexpr std::array kLengths = {2, 12, 64, 100, 197, 1000, 2052, 2501};
     const DType dtype = t.Pick({kF32, kF32, kF64, kF16});
     const Value x = t.Feed(dtype, {t.AnySize(11), kLengths[t.seed % kLengths.size()]});
     t.Expect(t.OneIn(2) ? Softmax(x * 8) : Standardize(x, -1, 0.01));
@@ -46,10 +47,10 @@ TEST_CASE("Long rows are sorted, and many updates scattered in order") {
 }
 
 TEST_CASE("A transpose goes through shared memory") {
-  for (const int seed : {0, 1, 2}) {
+  for (const int seed : {0, 1, 2, 3}) {
     Trial t(seed);
-    const Value x =
-        t.Feed(t.Pick({kF32, kF16, kI64}), {t.Size(45), 2, t.Size(seed == 0 ? 64 : 70)});
+    const Value x = t.Feed(seed == 3 ? kF16 : t.Pick({kF32, kF16, kI64}),
+                           {t.Size(seed == 3 ? 130 : 45), 2, t.Size(seed == 0 ? 64 : 70)});
     const Value turned = Transpose(x, {2, 1, 0});
     t.Expect(turned + t.Feed(x.dtype(), turned.shape()));
     CHECK(AnyKernelHas(t.Check(), "ld.shared"));
@@ -64,6 +65,33 @@ TEST_CASE("Rows are loaded by the vector, and reduced with shuffles") {
   CHECK((AnyKernelHas(executable, "ld.global.nc.v4") ||
          AnyKernelHas(executable, "ld.global.nc.v2.b64")));
   CHECK(AnyKernelHas(executable, "shfl.sync"));
+}
+
+TEST_CASE("A short row is read once, and its powers are computed once") {
+  Trial t(0);
+  t.Expect(Softmax(t.Feed(kF32, {5, 384})));
+  const std::string code = t.Check().kernels.at(0).bytes;
+  const auto count = [&](std::string_view text) {
+    return std::vector<std::string_view>(absl::StrSplit(code, text)).size() - 1;
+  };
+  CHECK(count("ld.global") == 384 / 32 / 4);
+  CHECK(count("ex2") == 384 / 32);
+}
+
+TEST_CASE("A convolution with one tap is a matrix product") {
+  for (const int seed : {0, 1, 2, 4}) {
+    Trial t(seed);
+    const Value x = t.Feed(t.Pick({kF32, kF16}), {t.Size(2), 5, t.Size(3), 8});
+    const int64_t stride = seed == 4 ? 2 : 1;
+    const Value y = Conv(x, t.Weights(x.dtype(), {1, 1, 8, 12}), {.strides = {1, stride}}, 1,
+                         Layout::kChannelsLast);
+    t.Expect(Relu(y + t.Weights(x.dtype(), {12}) + t.Feed(x.dtype(), y.shape())));
+    const Executable executable = t.Check();
+    const auto step =
+        std::ranges::find_if(executable.steps, [](auto& s) { return !s.calls.empty(); });
+    REQUIRE(step != executable.steps.end());
+    CHECK((step->calls[0].kind == LibraryCall::Kind::kMatMul) == (stride == 1));
+  }
 }
 
 TEST_CASE("A convolution with bias, residual and activation is one call") {
@@ -102,6 +130,23 @@ TEST_CASE("Attention in 16 bits is one call") {
     const LibraryCall& call = executable.steps.back().calls.at(0);
     CHECK((call.kind == LibraryCall::Kind::kAttention) == (dtype != kF32));
     CHECK(call.replaces.size() == (dtype == kF32 ? 0 : 2));
+  }
+}
+
+TEST_CASE("Attention writes its heads side by side, unless they have another reader") {
+  for (const bool shared : {false, true}) {
+    Trial t(0);
+    const auto heads = [&] { return Transpose(t.Feed(kF16, {2, 16, 3, 16}), {0, 2, 1, 3}); };
+    const Value queries = heads();
+    const Value shares = Softmax(MatMul(queries, MoveAxis(heads(), -1, -2)));
+    const Value mixed = MatMul(shares, heads());
+    t.Expect(Transpose(mixed, {0, 2, 1, 3}));
+    if (shared) t.Expect(ReduceMax(mixed, {3}));
+    size_t replaced = 0;
+    for (const Step& step : t.Check().steps) {
+      if (!step.calls.empty()) replaced += step.calls[0].replaces.size();
+    }
+    CHECK(replaced == (shared ? 2 : 3));
   }
 }
 
