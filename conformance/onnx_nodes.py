@@ -1,13 +1,15 @@
 """Runs ONNX's node suite through graphrun: bench/python -m conformance.onnx_nodes [PATTERN]."""
 
 import argparse
+import functools
+import multiprocessing
 import re
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -83,6 +85,19 @@ def run_graphrun(case: Case, graphrun: Sequence[str], folder: Path) -> Result:
     return judge(case, outputs)
 
 
+def run_backend(case: Case, device: str) -> Result:
+    import graphc.onnx.backend  # Only this way of running needs the package.
+
+    try:
+        model = onnx.load_from_string(case.model)
+        outputs = graphc.onnx.backend.run_model(model, case.feeds, device, threads=1)
+    except (graphc.errors.UnsupportedError, graphc.errors.InvalidArgumentError) as error:
+        return Result(case, Verdict.REFUSED, str(error))
+    except graphc.errors.Error as error:
+        return Result(case, Verdict.CRASH, str(error))
+    return judge(case, outputs)
+
+
 def run_onnxruntime(case: Case) -> Result:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -92,6 +107,21 @@ def run_onnxruntime(case: Case) -> Result:
     except Exception as error:  # Its errors have no common base.
         return Result(case, Verdict.REFUSED, str(error)[:400])
     return judge(case, outputs)
+
+
+def run_cases(cases: Sequence[Case], args: argparse.Namespace) -> Iterator[Result]:
+    if args.device:
+        with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as processes:
+            yield from processes.map(functools.partial(run_backend, device=args.device), cases)
+        return
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as threads:
+
+        def run(case: Case) -> Result:
+            folder = (args.keep or Path(scratch)) / case.name
+            folder.mkdir(parents=True, exist_ok=True)
+            return run_graphrun(case, [args.graphrun, *args.flag], folder)
+
+        yield from threads.map(run, cases)
 
 
 def print_counts(engine: str, results: Sequence[Result]) -> None:
@@ -107,6 +137,9 @@ def main() -> int:
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for names")
     parser.add_argument("--graphrun", default="bazel-bin/tools/graphrun")
     parser.add_argument("--flag", action="append", default=[], help="for graphrun: --flag=-O0")
+    parser.add_argument(
+        "--device", help="use the Python package on CPU or CUDA, which starts a GPU once a job"
+    )
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="leave each case's files in this folder")
     parser.add_argument("--peer", action="store_true", help="count ONNX Runtime's results too")
@@ -122,20 +155,14 @@ def main() -> int:
     if not cases:
         parser.error(f"no case's name matches '{args.pattern}'")
 
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as pool:
-
-        def run(case: Case) -> Result:
-            folder = (args.keep or Path(scratch)) / case.name
-            folder.mkdir(parents=True, exist_ok=True)
-            result = run_graphrun(case, [args.graphrun, *args.flag], folder)
-            if result.verdict != Verdict.PASS:
-                note = "" if case.fits_npy else " (not .npy)"
-                print(f"{result.verdict}{note}: {case.name} {result.detail}", flush=True)
-            return result
-
-        results = list(pool.map(run, cases))
+    results = []
+    for result in run_cases(cases, args):
+        if result.verdict != Verdict.PASS:
+            note = "" if result.case.fits_npy else " (not .npy)"
+            print(f"{result.verdict}{note}: {result.case.name} {result.detail}", flush=True)
+        results.append(result)
     print(f"ONNX {onnx.__version__}")
-    print_counts("graphrun", results)
+    print_counts(args.device or "graphrun", results)
     if args.peer:
         print_counts("ONNX Runtime", [run_onnxruntime(case) for case in cases])
     return int(any(result.verdict in (Verdict.WRONG, Verdict.CRASH) for result in results))

@@ -1,10 +1,18 @@
 import os
 from pathlib import Path
 
+from graphc import _options
+
 
 def pytest_addoption(parser):
     parser.addoption("--family", action="append", help="a file of cases; default: all")
     parser.addoption("--no-cuda", action="store_true", help="do not compile the cases for CUDA")
+    parser.addoption("--target", choices=["cpu", "cuda"], help="of sessions that name none")
+
+
+def pytest_configure(config):
+    if target := config.getoption("target"):
+        _options.defaults["target"] = target
 
 
 def pytest_collection_modifyitems(items):
