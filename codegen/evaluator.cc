@@ -76,6 +76,16 @@ Expr Evaluator::EvaluateOnce(int node, const Index& index, Mask mask) {
   return Evaluate(node, index, mask);
 }
 
+void Evaluator::FinishContraction(const Index& place, std::optional<Expr> sum, Mask mask) {
+  const Graph& body = kernel_.body;
+  const int id = ContractionIn(body);
+  const Scope scope(*this);
+  if (sum) Assume(id, *sum);
+  const Array result = kernel_.Result();
+  const Index index = ReshapeIndex(place, body.type({id}).shape, result.type.shape);
+  kernel_.Write(result, index, Evaluate(body.outputs()[0].value.node, index, mask), mask);
+}
+
 Expr Evaluator::Compute(int id, const Index& index, Mask mask) {
   const Graph& body = kernel_.body;
   const Node& node = body.node(id);

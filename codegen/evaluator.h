@@ -54,6 +54,10 @@ class Evaluator {
     known_.back()[{node, ShapeToString(index)}] = value;
   }
 
+  // Writes the result where the body's contraction has `place`, from its `sum` there if that is
+  // known.
+  void FinishContraction(const Index& place, std::optional<Expr> sum, Mask mask);
+
   // Evaluates, ahead of a loop along the last axis of `node`, what is the same for the whole row.
   void HoistRowValues(int node, const Index& row);
   // Lets hoisting keep one costly value in the result's row, rather than compute it twice.

@@ -94,9 +94,8 @@ Index Contraction::WeightIndex(const Index& batch, const Dim& step, const Dim& c
   return Joined(Joined(batch, Delinearize(step, steps)), {column});
 }
 
-Index Contraction::ResultIndex(const Index& batch, const Dim& row, const Dim& column) const {
-  const Index index = Joined(Joined(batch, Delinearize(row, row_shape)), {column});
-  return ReshapeIndex(index, node.types[0].shape, body.type(body.outputs()[0].value).shape);
+Index Contraction::ProductIndex(const Index& batch, const Dim& row, const Dim& column) const {
+  return Joined(Joined(batch, Delinearize(row, row_shape)), {column});
 }
 
 bool HasShortEpilogue(const Graph& body) {

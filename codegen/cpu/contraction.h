@@ -49,8 +49,7 @@ class Contraction : public TileProblem {
   // Its offset in the body's input `left_input`, which views may stand in front of.
   Dim LeftOffset(Index index) const;
   Index WeightIndex(const Index& batch, const Dim& step, const Dim& column) const;
-  // The index in the body's result, which the epilogue may have reshaped.
-  Index ResultIndex(const Index& batch, const Dim& row, const Dim& column) const;
+  Index ProductIndex(const Index& batch, const Dim& row, const Dim& column) const;
 
   const Graph& body;
   int id;

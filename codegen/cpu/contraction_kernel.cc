@@ -303,9 +303,7 @@ class ContractionEmitter {
     launch.column_weight = tile_.width() * (window.is_constant() ? window.constant() : 1);
     // Parts with few rows of one batch do not share their weights anyway.
     if (!problem_.batch_shape.empty() || problem_.depthwise) launch.column_weight = 0;
-    const int64_t passes = !format_.dot                          ? format_.terms
-                           : format_.dot == DotKind::kSmallBytes ? 2
-                                                                 : 1;
+    const int64_t passes = format_.dot ? format_.DotInstructions() : format_.terms;
     launch.cycles = launch.rows * launch.columns * (problem_.depth * passes + 8) *
                     ((tile_.rows * tile_.vectors + 1) / 2 + 1);
     launch.scratch_bytes = PanelScratchOffset() + (packed_ ? 0 : panel_bytes_);
@@ -402,7 +400,8 @@ class ContractionEmitter {
     const Dim column = panels_.FirstColumn(panel);
     const Dim row = kernel_.indexer.Name(first_row);
     const Expr first = kernel_.Emit(
-        Linearize(problem_.ResultIndex(batch_, row, column), result.type.shape) * element);
+        Linearize(problem_.ProductIndex(batch_, row, column), problem_.node.types[0].shape) *
+        element);
     const Expr row_bytes = kernel_.Emit(result.type.shape.back() * element);
     for (const Array& array : arrays) {
       for (int r = 0; r < tile_.rows; ++r) {
@@ -438,10 +437,7 @@ class ContractionEmitter {
   }
 
   void Finish(Expr sum, const Dim& row, const Dim& column, Mask mask) {
-    const Evaluator::Scope scope(evaluator_);
-    evaluator_.Assume(problem_.id, sum);
-    const Index index = problem_.ResultIndex(batch_, row, column);
-    kernel_.Write(kernel_.Result(), index, evaluator_.Evaluate(context_.root(), index, mask), mask);
+    evaluator_.FinishContraction(problem_.ProductIndex(batch_, row, column), sum, mask);
   }
 
   void FinishInRegisters(const std::vector<Expr>& sums, Expr first_row, const Panel& panel) {

@@ -20,7 +20,6 @@ class DepthwiseEmitter {
         kernel_(kernel),
         code_(kernel.code),
         evaluator_(kernel, context.target.f32_lanes()),
-        id_(id),
         node_(context.body.node(id)),
         image_(context.body.type(node_.inputs[0]).shape),
         filter_(context.body.type(node_.inputs[1]).shape),
@@ -119,12 +118,7 @@ class DepthwiseEmitter {
 
   void Finish(const Dim& first, const Dim& channel, Mask mask, const std::vector<Variable>& sums) {
     const auto write = [&](const Dim& pixel, Expr sum) {
-      const Evaluator::Scope scope(evaluator_);
-      evaluator_.Assume(id_, sum);
-      const Array result = kernel_.Result();
-      const Index index =
-          ReshapeIndex(Joined(line_, {first + pixel, channel}), result_, result.type.shape);
-      kernel_.Write(result, index, evaluator_.Evaluate(context_.root(), index, mask), mask);
+      evaluator_.FinishContraction(Joined(line_, {first + pixel, channel}), sum, mask);
     };
     if (HasShortEpilogue(context_.body)) {
       for (int64_t i = 0; i < std::ssize(sums); ++i) write(i, sums[i].Get());
@@ -143,7 +137,6 @@ class DepthwiseEmitter {
   Kernel& kernel_;
   Function& code_;
   Evaluator evaluator_;
-  const int id_;
   const Node& node_;
   const Shape& image_;
   const Shape& filter_;

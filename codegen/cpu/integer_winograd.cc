@@ -214,7 +214,7 @@ class Emitter {
             const Index index = {origin[0], origin[1] + at / kSide, origin[2] + at % kSide,
                                  channel};
             code_.If(IsInResult(index, 1) & IsInResult(index, 2),
-                     [&] { Write(index, sums[at], mask); });
+                     [&] { evaluator_.FinishContraction(index, sums[at], mask); });
           }
         });
   }
@@ -222,14 +222,6 @@ class Emitter {
   Expr IsInResult(const Index& index, int axis) {
     if (FloorMod(sizes_.pixels[axis], kSide) == 0) return code_.Int(1, DType::kBool);
     return kernel_.Emit(index[axis]) < kernel_.Emit(sizes_.pixels[axis]);
-  }
-
-  void Write(const Index& place, Expr sum, Mask mask) {
-    const Evaluator::Scope scope(evaluator_);
-    evaluator_.Assume(conv_.id, sum);
-    const Array result = kernel_.Result();
-    const Index index = ReshapeIndex(place, conv_.node.types[0].shape, result.type.shape);
-    kernel_.Write(result, index, evaluator_.Evaluate(context_.root(), index, mask), mask);
   }
 
   const EmitContext& context_;

@@ -56,7 +56,7 @@ double StepCycles(const TileProblem& contraction, const CpuTarget& target, const
   const double panel_bytes = SizeOf(contraction.depth) * bytes;
   const bool panel_fits = panel_bytes <= 0.6 * target.l2_cache_bytes;
   const double streaming = bytes / (panel_fits ? target.vector_bytes / 2.0 : kL3BytesPerCycle);
-  const int multiplications = contraction.format().dot == DotKind::kSmallBytes ? 2 : 1;
+  const int multiplications = contraction.format().DotInstructions();
   const double arithmetic =
       (products * multiplications + WideningWork(contraction) * tile.vectors) / 2;
   const double bound = std::max({arithmetic, loads / 2, kLatency, streaming});

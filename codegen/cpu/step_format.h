@@ -17,6 +17,8 @@ struct StepFormat {
   int64_t scaled_steps = 0;
   bool has_zeros = false;
 
+  // The multiplications that one dot product issues.
+  int DotInstructions() const { return dot == DotKind::kSmallBytes ? 2 : 1; }
   int64_t ColumnBytes() const { return scaled_steps > 0 ? 1 : terms * ByteWidth(weights); }
   int64_t HeaderBytes(int64_t width) const {
     return scaled_steps > 0 ? (has_zeros ? 2 : 1) * width * ByteWidth(DType::kF32) : 0;

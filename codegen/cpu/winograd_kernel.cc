@@ -224,12 +224,7 @@ class WinogradEmitter {
   }
 
   void Write(const Index& pixel, const Dim& channel, std::optional<Expr> sum, Mask mask) {
-    const Evaluator::Scope scope(evaluator_);
-    if (sum) evaluator_.Assume(conv_.id, *sum);
-    const Array result = kernel_.Result();
-    const Index index =
-        ReshapeIndex(Joined(pixel, {channel}), conv_.node.types[0].shape, result.type.shape);
-    kernel_.Write(result, index, evaluator_.Evaluate(context_.root(), index, mask), mask);
+    evaluator_.FinishContraction(Joined(pixel, {channel}), sum, mask);
   }
 
   void Finish(const Index& origin, const ChannelRange& channels, const Square& products) {
