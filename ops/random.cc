@@ -24,7 +24,8 @@ Value RowMajorIndex(GraphBuilder& builder, const Shape& shape) {
   if (shape.empty()) return builder.Scalar(DType::kI64, 0);
   Value index = Iota(builder, shape, -1);
   Dim stride = 1;
-  for (int64_t axis = std::ssize(shape) - 2; axis >= 0; --axis) {
+  // A shape of too high a rank fails at once, and must not be copied for each of its axes.
+  for (int64_t axis = std::ssize(shape) - 2; axis >= 0 && index.ok(); --axis) {
     stride *= shape[axis + 1];
     const Value along_axis = Iota(builder, shape, axis);
     index = index + along_axis * DimValue(builder, stride, DType::kI64);
