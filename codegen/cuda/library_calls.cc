@@ -19,7 +19,8 @@ Shape FilterStrides(const Shape& sizes) {
 }
 
 // Of matrices [batch..., rows, columns] that lie as [batch..., columns, rows].
-Shape TransposedStrides(Shape sizes) {
+Shape TransposedStrides(const Shape& matrices) {
+  Shape sizes = matrices;
   std::swap(sizes.end()[-1], sizes.end()[-2]);
   Shape strides = DenseStrides(sizes);
   std::swap(strides.end()[-1], strides.end()[-2]);
@@ -95,14 +96,17 @@ class ContractionCalls {
  private:
   int BatchRank() const { return bound_.body.type(node_.inputs[1]).rank() - 2; }
 
+  // As [batch, rows, columns].
+  Shape MatrixSizes(std::span<const Dim> shape) const {
+    return {ElementCount(shape.first(BatchRank())),
+            ElementCount(shape.first(shape.size() - 1).subspan(BatchRank())), shape.back()};
+  }
+
   LibraryCall Bare() const {
     LibraryCall call = {.dtype = of_bytes_ ? DType::kI8 : type_.dtype,
                         .result = {.sizes = type_.shape}};
     if (prim_ == Prim::kMatMul) {
-      const std::span<const Dim> shape = type_.shape;
-      call.result.sizes = {ElementCount(shape.first(BatchRank())),
-                           ElementCount(shape.first(shape.size() - 1).subspan(BatchRank())),
-                           shape.back()};
+      call.result.sizes = MatrixSizes(type_.shape);
     } else {
       using enum LibraryCall::Kind;
       call.kind = prim_ == Prim::kConv                ? kConv
@@ -131,15 +135,19 @@ class ContractionCalls {
     const Shape strides = (is_filter    ? FilterStrides(type.shape)
                            : by_columns ? TransposedStrides(type.shape)
                                         : DenseStrides(type.shape));
+    // This layout needs no proof, which a size such as n - 3 would not allow.
+    StridedOperand packed = {.sizes = type.shape, .strides = strides};
+    if (prim_ == Prim::kMatMul) {
+      packed.sizes = MatrixSizes(type.shape);
+      packed.strides = (by_columns ? TransposedStrides : DenseStrides)(packed.sizes);
+    }
     const auto acceptable = [&](const InputView& view) -> std::optional<InputView> {
-      if (prim_ == Prim::kMatMul) {
-        const std::optional<InputView> matrices = AsMatrices(view, BatchRank());
-        const bool fits = !of_bytes_ || (matrices && matrices->strides[by_columns ? 1 : 2] == 1);
-        return fits ? matrices : std::nullopt;
-      }
-      return HasStrides(view, strides)
-                 ? std::optional(InputView{view.input, view.offset, view.sizes, strides})
-                 : std::nullopt;
+      if (HasStrides(view, strides))
+        return InputView{view.input, view.offset, packed.sizes, packed.strides};
+      if (prim_ != Prim::kMatMul) return std::nullopt;
+      const std::optional<InputView> matrices = AsMatrices(view, BatchRank());
+      const bool fits = !of_bytes_ || (matrices && matrices->strides[by_columns ? 1 : 2] == 1);
+      return fits ? matrices : std::nullopt;
     };
     if (const std::optional<InputView> view =
             (of_bytes_ ? ViewOfBytes : ViewOf)(bound_.body, value.node)) {
@@ -156,9 +164,8 @@ class ContractionCalls {
     BoundBody staging = {.operands = bound_.operands, .result = writer_.NewBuffer(type.ByteSize())};
     GRAPHC_ASSIGN_OR_RETURN(staging.body, std::move(builder).Build({copy}));
     GRAPHC_RETURN_IF_ERROR(RemoveDeadCode(staging.body).status());
-    const std::optional<InputView> staged = acceptable({0, 0, type.shape, strides});
-    if (!staged) return absl::InternalError("a dense operand does not suit a library");
-    call.operands.push_back({staging.result, 0, staged->sizes, staged->strides});
+    packed.buffer = staging.result;
+    call.operands.push_back(std::move(packed));
     return launch_(staging, call.before);
   }
 

@@ -72,7 +72,11 @@ Tensor EdgeValues(DType dtype, const std::function<int64_t(int64_t)>& pick, int6
                         : IntTensor(dtype, {count}, picked_ints);
 }
 
-bool IsApproximated(Prim prim) { return prim >= Prim::kExp && prim <= Prim::kCos; }
+bool IsApproximated(Prim prim) {
+  // The CPU calls the same C library for these as the reference evaluation does.
+  if (prim == Prim::kPow || prim == Prim::kAtan2) return TrialsAreForCuda();
+  return prim >= Prim::kExp && prim <= Prim::kCos;
+}
 
 // Exact ops must agree to the bit, but for the kind of NaN.
 bool Agrees(Prim prim, DType dtype, double actual, double expected) {
@@ -145,9 +149,9 @@ std::vector<Prim> OpsOn(DType dtype, Prim first, Prim last) {
   return prims;
 }
 
-// Three seeds in a row give one type each target.
+// Three seeds in a row give one type each target. CUDA is one target, and has fewer seeds.
 DType DTypeOnEveryTarget(const Trial& trial) {
-  return static_cast<DType>(trial.seed / 3 % kDTypeCount);
+  return static_cast<DType>(trial.seed / (TrialsAreForCuda() ? 1 : 3) % kDTypeCount);
 }
 
 TEST_CASE("Elementwise ops on every pair of edge values") {

@@ -176,8 +176,9 @@ TEST_CASE("Recomputed values come from the variables as they were") {
     const Values grads = Must(Gradients(x, weights));
     for (size_t i = 0; i < kLayers; ++i)
       t.ExpectNext(weights[i], weights[i] - grads[i], kProgramTolerance);
-    // Room for a little over half of the activations, and the kernels' scratch.
-    t.memory_budget = (kLayers / 2 + 2) * kRows * kWidth * 8 + (TrialsAreForCuda() ? 0 : 200 << 10);
+    // Room for a little over half of the activations, and the kernels' scratch or staged operands.
+    t.memory_budget =
+        (kLayers / 2 + 2) * kRows * kWidth * 8 + ((TrialsAreForCuda() ? 100 : 200) << 10);
   });
 }
 
