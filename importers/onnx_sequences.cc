@@ -79,9 +79,11 @@ Value ConvertConcatFromSequence(OnnxOp& op) {
 
 Shape EqualParts(OnnxOp& op, const Dim& extent, int64_t size) {
   if (size < 1) op.Fail(Invalid("the parts have the size ", size));
-  if (!extent.is_constant() || CeilDiv(extent, size).constant() > kMaxSequenceLength) {
+  // CeilDiv would overflow near the largest integer.
+  const Dim count = FloorDiv(extent - 1, size) + 1;
+  if (!count.is_constant() || !extent.is_constant() || count.constant() > kMaxSequenceLength) {
     op.FailForOpenSize(extent, Unsupported("a sequence needs a fixed length of at most ",
-                                           kMaxSequenceLength, ", not ", CeilDiv(extent, size)));
+                                           kMaxSequenceLength, ", not ", count));
   }
   Shape sizes;
   for (int64_t left = extent.constant(); left > 0 && op.ok(); left -= size) {

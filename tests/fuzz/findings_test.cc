@@ -16,6 +16,7 @@ namespace {
 const std::map<std::string, std::string_view> kRefusals = {
     {"graph-size_defined_twice", "'s.0' exists already"},
     {"onnx-long_loop_over_sequence", "16384, not 65536"},
+    {"onnx-split_of_huge_input", "16384, not 9223372036854775807"},
     {"tensorflow-random_of_huge_rank", "rank 65535 is over 16"},
 };
 
