@@ -27,6 +27,12 @@ Shape TransposedStrides(const Shape& matrices) {
   return strides;
 }
 
+// As [batch, rows, columns].
+Shape MatrixSizes(std::span<const Dim> shape, int batch_rank) {
+  return {ElementCount(shape.first(batch_rank)),
+          ElementCount(shape.first(shape.size() - 1).subspan(batch_rank)), shape.back()};
+}
+
 bool MultipliesBytes(const Graph& body, const Node& node) {
   return (PrimOf(node) == Prim::kMatMul || PrimOf(node) == Prim::kConv) &&
          node.types[0].dtype == DType::kI32 && HoldsBytes(body, node.inputs[0].node) &&
@@ -45,14 +51,13 @@ std::optional<LibraryCall> AsProductOfPixels(LibraryCall call) {
     }
   }
   const auto flatten = [](StridedOperand& image) {
-    image.sizes = {1, ElementCount(std::span(image.sizes).first(image.sizes.size() - 1)),
-                   image.sizes.back()};
+    image.sizes = MatrixSizes(image.sizes, /*batch_rank=*/0);
     image.strides = DenseStrides(image.sizes);
   };
   flatten(call.operands[0]);
   flatten(call.result);
   if (call.residual) flatten(*call.residual);
-  filter.sizes = {1, filter.sizes.end()[-2], filter.sizes.back()};
+  filter.sizes = MatrixSizes(filter.sizes, /*batch_rank=*/0);
   filter.strides = TransposedStrides(filter.sizes);
   call.kind = LibraryCall::Kind::kMatMul;
   call.strides = call.dilations = {};
@@ -96,17 +101,11 @@ class ContractionCalls {
  private:
   int BatchRank() const { return bound_.body.type(node_.inputs[1]).rank() - 2; }
 
-  // As [batch, rows, columns].
-  Shape MatrixSizes(std::span<const Dim> shape) const {
-    return {ElementCount(shape.first(BatchRank())),
-            ElementCount(shape.first(shape.size() - 1).subspan(BatchRank())), shape.back()};
-  }
-
   LibraryCall Bare() const {
     LibraryCall call = {.dtype = of_bytes_ ? DType::kI8 : type_.dtype,
                         .result = {.sizes = type_.shape}};
     if (prim_ == Prim::kMatMul) {
-      call.result.sizes = MatrixSizes(type_.shape);
+      call.result.sizes = MatrixSizes(type_.shape, BatchRank());
     } else {
       using enum LibraryCall::Kind;
       call.kind = prim_ == Prim::kConv                ? kConv
@@ -138,7 +137,7 @@ class ContractionCalls {
     // This layout needs no proof, which a size such as n - 3 would not allow.
     StridedOperand packed = {.sizes = type.shape, .strides = strides};
     if (prim_ == Prim::kMatMul) {
-      packed.sizes = MatrixSizes(type.shape);
+      packed.sizes = MatrixSizes(type.shape, BatchRank());
       packed.strides = (by_columns ? TransposedStrides : DenseStrides)(packed.sizes);
     }
     const auto acceptable = [&](const InputView& view) -> std::optional<InputView> {
