@@ -19,7 +19,10 @@ absl::StatusOr<Pages> Pages::Allocate(size_t bytes) {
   Pages pages;
   pages.size_ = huge ? (bytes + kHugePageBytes - 1) & -kHugePageBytes : std::max<size_t>(bytes, 1);
   const size_t mapped = pages.size_ + (huge ? kHugePageBytes : 0);
-  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // Small pages come all at once. That spares a fault for each, and those that few runs touch, such
+  // as a helper's scratch under load, do not make the process grow for hours.
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (huge ? 0 : MAP_POPULATE);
+  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, flags, -1, 0);
   if (start == MAP_FAILED) {
     return absl::ResourceExhaustedError(absl::StrCat("out of memory for ", bytes, " bytes"));
   }

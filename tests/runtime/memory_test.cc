@@ -1,4 +1,5 @@
 // What runs allocate, where they write, their limit, and what comes back.
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -6,6 +7,7 @@
 #include <fstream>
 #include <thread>
 
+#include "runtime/pages.h"
 #include "runtime/working_memory.h"
 #include "tests/runtime/serving_graphs.h"
 
@@ -180,6 +182,17 @@ TEST_CASE("The limit holds for sizes that the data gives, whatever ran before") 
   CheckClose(Must(RunOf(fill, CountingFeeds(2, 1000)))[0],
              Must(F32Tensor({}, {3}).Filling({1000})));
   CHECK(absl::IsResourceExhausted(RunOf(fill, CountingFeeds(2, int64_t{1} << 40)).status()));
+}
+
+TEST_CASE("A small arena is resident from the start, and a large one only where it is used") {
+  const auto resident_pages = [](size_t bytes) {
+    const Pages pages = Must(Pages::Allocate(bytes));
+    std::vector<unsigned char> states(bytes / sysconf(_SC_PAGESIZE));
+    REQUIRE(mincore(pages.data(), bytes, states.data()) == 0);
+    return std::ranges::count_if(states, [](unsigned char state) { return (state & 1) != 0; });
+  };
+  CHECK(resident_pages(kMegabyte / 4) == kMegabyte / 4 / sysconf(_SC_PAGESIZE));
+  CHECK(resident_pages(64 * kMegabyte) == 0);
 }
 
 class PretendWorkspace final : public WorkingMemory::Workspace {
