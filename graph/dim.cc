@@ -367,7 +367,12 @@ Dim FloorDiv(const Dim& a, const Dim& b) {
   return quotient + whole + DivideRemainder(remainder - b * whole, b.constant());
 }
 
-Dim CeilDiv(const Dim& a, const Dim& b) { return FloorDiv(a + b - 1, b); }
+Dim CeilDiv(const Dim& a, const Dim& b) {
+  if (!b.is_constant()) return FloorDiv(a + b - 1, b);
+  // Adding the divisor first could overflow.
+  return b == 0 ? 0 : FloorDiv(a + (b.constant() > 0 ? -1 : 1), b) + 1;
+}
+
 Dim FloorMod(const Dim& a, const Dim& b) { return a - b * FloorDiv(a, b); }
 Dim Min(const Dim& a, const Dim& b) { return Extreme(AtomKind::kMin, a, b); }
 Dim Max(const Dim& a, const Dim& b) { return Extreme(AtomKind::kMax, a, b); }

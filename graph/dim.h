@@ -75,6 +75,7 @@ Dim operator-(const Dim& a);
 Dim operator*(const Dim& a, const Dim& b);
 // Division by zero gives zero, unless the divisor has cancelled: n/n is 1.
 Dim FloorDiv(const Dim& a, const Dim& b);
+// A divisor with symbols must not be negative.
 Dim CeilDiv(const Dim& a, const Dim& b);
 Dim FloorMod(const Dim& a, const Dim& b);
 Dim Min(const Dim& a, const Dim& b);

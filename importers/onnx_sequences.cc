@@ -79,9 +79,8 @@ Value ConvertConcatFromSequence(OnnxOp& op) {
 
 Shape EqualParts(OnnxOp& op, const Dim& extent, int64_t size) {
   if (size < 1) op.Fail(Invalid("the parts have the size ", size));
-  // CeilDiv would overflow near the largest integer.
-  const Dim count = FloorDiv(extent - 1, size) + 1;
-  if (!count.is_constant() || !extent.is_constant() || count.constant() > kMaxSequenceLength) {
+  const Dim count = CeilDiv(extent, size);
+  if (!extent.is_constant() || count.constant() > kMaxSequenceLength) {
     op.FailForOpenSize(extent, Unsupported("a sequence needs a fixed length of at most ",
                                            kMaxSequenceLength, ", not ", count));
   }

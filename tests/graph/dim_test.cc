@@ -115,6 +115,21 @@ TEST_CASE("AlwaysAtMost never claims what is false") {
   CHECK(proved > 500);
 }
 
+TEST_CASE("CeilDiv rounds up at any sign and size") {
+  CHECK(CeilDiv(7, 2) == 4);
+  CHECK(CeilDiv(-7, 2) == -3);
+  CHECK(CeilDiv(7, -2) == -3);
+  CHECK(CeilDiv(4, -2) == -2);
+  CHECK(CeilDiv(-7, -2) == 4);
+  CHECK(CeilDiv(0, 5) == 0);
+  CHECK(CeilDiv(7, 0) == 0);
+  CHECK(CeilDiv(INT64_MAX, 2) == int64_t{1} << 62);
+  CHECK(CeilDiv(3, INT64_MAX) == 1);
+  CHECK(CeilDiv(kN, 4) == FloorDiv(kN + 3, 4));
+  CHECK(CeilDiv(kN, -4).Evaluate({{"n", 9}}) == -2);
+  CHECK(CeilDiv(kN, kM).Evaluate({{"n", 9}, {"m", 4}}) == 3);
+}
+
 TEST_CASE("Equal dimensions have one form") {
   CHECK((kN + 1) * (kN - 1) == kN * kN - 1);
   CHECK(FloorDiv(kN * kM * 12, kM * 4) == 3 * kN);
@@ -123,7 +138,6 @@ TEST_CASE("Equal dimensions have one form") {
   CHECK(Max(kN, kM) == Max(kM, kN));
   CHECK(Max(Max(kN, kM), kN) == Max(kN, kM));
   CHECK(Min(kN, kN + 1) == kN);
-  CHECK(CeilDiv(7, 2) == 4);
   CHECK(FloorDiv(kN, 0) == 0);
   CHECK((1 + kN * 2).ToString() == "2*n+1");
   CHECK(kN.AsSymbol() == "n");
