@@ -5,7 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "codegen/cgroup.h"
 
 namespace graphc {
@@ -42,6 +46,18 @@ std::span<const std::string_view> CpuLevels() {
       kAvx512Bf16Feature, kAvx512VnniFeature, kAvx512Feature, kAvx2VnniFeature,
       kAvx2Feature,       kNeonDotFeature,    kNeonFeature};
   return kLevels;
+}
+
+absl::StatusOr<std::span<const std::string_view>> AllowedCpuLevels() {
+  const std::span<const std::string_view> levels = CpuLevels();
+  const char* limit = std::getenv("GRAPHC_MAX_CPU");
+  if (limit == nullptr || *limit == '\0') return levels;
+  const auto is_limit = [&](std::string_view name) { return absl::EqualsIgnoreCase(name, limit); };
+  const std::span allowed(std::ranges::find_if(levels, is_limit), levels.end());
+  if (std::ranges::any_of(allowed, HostHasFeature)) return allowed;
+  return absl::InvalidArgumentError(
+      absl::StrCat("GRAPHC_MAX_CPU is '", limit,
+                   "', but must be a level for this CPU: ", absl::StrJoin(levels, ", ")));
 }
 
 int64_t HostL2CacheBytes() {

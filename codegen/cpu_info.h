@@ -6,6 +6,8 @@
 #include <span>
 #include <string_view>
 
+#include "absl/status/statusor.h"
+
 namespace graphc {
 
 inline constexpr std::string_view kAvx2Feature = "x86-64-v3";
@@ -18,6 +20,8 @@ inline constexpr std::string_view kNeonDotFeature = "neon-dot";
 
 // All of those, best first.
 std::span<const std::string_view> CpuLevels();
+// Those that the variable GRAPHC_MAX_CPU allows. Fails if it is set and this CPU has none of them.
+absl::StatusOr<std::span<const std::string_view>> AllowedCpuLevels();
 
 std::string_view HostArchitecture();  // "x86_64" or "aarch64".
 bool HostHasFeature(std::string_view feature);

@@ -1,7 +1,4 @@
 // The part of a .gcx that stays readable from release to release.
-#include <cstdlib>
-
-#include "absl/strings/match.h"
 #include "codegen/cpu_info.h"
 #include "codegen/executable_file_metadata.h"
 #include "graph/status.h"
@@ -19,20 +16,13 @@ using Builder = flatbuffers::FlatBufferBuilder;
 template <typename T>
 using Offset = flatbuffers::Offset<T>;
 
-bool IsAllowed(std::string_view level) {
-  const char* limit = std::getenv("GRAPHC_MAX_CPU");
-  if (limit == nullptr) return true;
-  const std::span<const std::string_view> levels = CpuLevels();
-  const auto best = std::ranges::find_if(
-      levels, [&](std::string_view name) { return absl::EqualsIgnoreCase(name, limit); });
-  return best == levels.end() || std::ranges::find(levels, level) >= best;
-}
-
-bool SuitsHost(std::string_view architecture, std::span<const std::string> features) {
+absl::StatusOr<bool> SuitsHost(std::string_view architecture,
+                               std::span<const std::string> features) {
   if (architecture == kCudaArchitecture) return true;
+  GRAPHC_ASSIGN_OR_RETURN(const auto allowed, AllowedCpuLevels());
   return architecture == HostArchitecture() &&
-         std::ranges::all_of(features, [](const std::string& level) {
-           return HostHasFeature(level) && IsAllowed(level);
+         std::ranges::all_of(features, [&](const std::string& level) {
+           return HostHasFeature(level) && std::ranges::count(allowed, level) > 0;
          });
 }
 
@@ -119,7 +109,7 @@ absl::StatusOr<LaidOutTensor> GetTensor(const stored::SourceTensor& in, std::str
 }  // namespace
 
 bool SuitsHost(const Executable& executable) {
-  return SuitsHost(executable.architecture, executable.cpu_features);
+  return SuitsHost(executable.architecture, executable.cpu_features).value_or(false);
 }
 
 namespace internal {
@@ -148,7 +138,9 @@ absl::StatusOr<std::string_view> ChooseCode(std::string_view contents) {
     chosen = code;
     std::vector<std::string> features;
     for (const flatbuffers::String* name : *code->cpu_features()) features.push_back(name->str());
-    if (SuitsHost(code->architecture()->string_view(), features)) break;
+    GRAPHC_ASSIGN_OR_RETURN(const bool suits,
+                            SuitsHost(code->architecture()->string_view(), features));
+    if (suits) break;
   }
   if (chosen == nullptr) {
     return absl::FailedPreconditionError(

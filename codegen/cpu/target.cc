@@ -1,12 +1,12 @@
 #include "codegen/cpu/target.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "codegen/cpu_info.h"
+#include "graph/status.h"
 
 namespace graphc {
 namespace {
@@ -52,17 +52,9 @@ absl::StatusOr<CpuTarget> CpuTarget::Named(std::string_view level) {
 }
 
 absl::StatusOr<CpuTarget> CpuTarget::Host() {
-  const char* limit = std::getenv("GRAPHC_MAX_CPU");
-  bool is_allowed = limit == nullptr || *limit == '\0';
-  for (const std::string_view level : CpuLevels()) {
-    is_allowed = is_allowed || absl::EqualsIgnoreCase(limit, level);
-    if (is_allowed && HostHasFeature(level)) return Named(level);
-  }
-  if (limit != nullptr && *limit != '\0') {
-    return absl::InvalidArgumentError(
-        absl::StrCat("GRAPHC_MAX_CPU is '", limit,
-                     "', but must be a level for this CPU: ", absl::StrJoin(CpuLevels(), ", ")));
-  }
+  GRAPHC_ASSIGN_OR_RETURN(const auto allowed, AllowedCpuLevels());
+  const auto best = std::ranges::find_if(allowed, HostHasFeature);
+  if (best != allowed.end()) return Named(*best);
   return absl::UnimplementedError("this CPU has neither AVX2 with FMA nor NEON");
 }
 

@@ -83,6 +83,9 @@ TEST_CASE_METHOD(Models, "The loader takes the best level that runs, and levels 
   CheckRuns(path, graph, {5});
   setenv("GRAPHC_MAX_CPU", kOwnLevel.c_str(), 1);
   CHECK(Must(LoadExecutable(path)).cpu_features == Names{kOwnLevel});
+  setenv("GRAPHC_MAX_CPU", "avx2", 1);
+  CheckFails(Session::Load(path), {"GRAPHC_MAX_CPU is 'avx2'", "x86-64-v3"});
+  CheckFails(Session::Create(graph), {"GRAPHC_MAX_CPU is 'avx2'", "x86-64-v3"});
   unsetenv("GRAPHC_MAX_CPU");
 
   CheckFails(Session::Load(path, {.compile = {.cpus = {kOwnLevel}}}), {"already compiled"});
