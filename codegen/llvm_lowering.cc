@@ -76,14 +76,6 @@ class Lowering {
     return target_(b_, in, operands);
   }
 
-  llvm::Value* ByLane(loop::Type type, llvm::function_ref<llvm::Value*(int)> make) {
-    if (type.lanes == 1) return make(0);
-    llvm::Value* result = llvm::PoisonValue::get(TypeOf(type));
-    for (int lane = 0; lane < type.lanes; ++lane)
-      result = b_.CreateInsertElement(result, make(lane), lane);
-    return result;
-  }
-
   llvm::Value* LowerBinary(const Instruction& in) {
     using Op = llvm::Instruction;
     using Cmp = llvm::CmpInst;
@@ -144,7 +136,7 @@ class Lowering {
     llvm::Type* real = b_.getDoubleTy();
     const llvm::FunctionCallee callee(llvm::FunctionType::get(real, {real, real}, false),
                                       LowerInPrologue(in));
-    return ByLane(in.type, [&](int lane) {
+    return ByLane(b_, TypeOf(in.type), [&](int lane) {
       const auto argument = [&](int index) {
         return in.type.lanes == 1 ? Operand(in, index)
                                   : b_.CreateExtractElement(Operand(in, index), lane);
@@ -181,7 +173,7 @@ class Lowering {
                    ? InvariantLoad(b_, type, pointer, align)
                    : b_.CreateAlignedLoad(type, pointer, align);
       case Opcode::kLoadStrided:
-        return ByLane(in.type, [&](int lane) {
+        return ByLane(b_, TypeOf(in.type), [&](int lane) {
           llvm::Value* offset = b_.CreateMul(Operand(in, 1), b_.getInt64(lane));
           return b_.CreateAlignedLoad(type->getScalarType(), b_.CreatePtrAdd(pointer, offset),
                                       align);
@@ -250,7 +242,7 @@ class Lowering {
     switch (in.opcode) {
       case Opcode::kConstant: return Constant(in.type.dtype, in.immediate);
       case Opcode::kLaneIndex:
-        return ByLane(in.type, [&](int lane) { return Constant(in.type.dtype, lane); });
+        return ByLane(b_, TypeOf(in.type), [&](int lane) { return Constant(in.type.dtype, lane); });
       case Opcode::kGridBound: case Opcode::kSymbol: case Opcode::kBuffer: case Opcode::kScratch:
       case Opcode::kThreadIndex: case Opcode::kBlockIndex: case Opcode::kSharedMemory:
       case Opcode::kVariable: return LowerInPrologue(in);
@@ -299,6 +291,16 @@ llvm::Value* InvariantLoad(llvm::IRBuilder<>& builder, llvm::Type* type, llvm::V
   load->setMetadata(llvm::LLVMContext::MD_invariant_load,
                     llvm::MDNode::get(builder.getContext(), {}));
   return load;
+}
+
+llvm::Value* ByLane(llvm::IRBuilder<>& builder, llvm::Type* type,
+                    llvm::function_ref<llvm::Value*(int lane)> make) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
+  if (vector == nullptr) return make(0);
+  llvm::Value* result = llvm::PoisonValue::get(type);
+  for (int lane = 0; std::cmp_less(lane, vector->getNumElements()); ++lane)
+    result = builder.CreateInsertElement(result, make(lane), lane);
+  return result;
 }
 
 void LowerToLlvm(const loop::Function& kernel, llvm::Function& function, TargetLowering target) {

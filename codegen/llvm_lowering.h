@@ -17,6 +17,9 @@ void LowerToLlvm(const loop::Function& kernel, llvm::Function& function, TargetL
 
 llvm::Value* InvariantLoad(llvm::IRBuilder<>& builder, llvm::Type* type, llvm::Value* pointer,
                            llvm::Align align);
+// A vector or scalar of `type`, made one lane at a time.
+llvm::Value* ByLane(llvm::IRBuilder<>& builder, llvm::Type* type,
+                    llvm::function_ref<llvm::Value*(int lane)> make);
 
 }  // namespace graphc
 

@@ -66,14 +66,10 @@ llvm::Value* SharedMemory(llvm::IRBuilder<>& b, int64_t bytes) {
 
 // For an intrinsic that takes no vectors.
 llvm::Value* CallInEachLane(llvm::IRBuilder<>& b, llvm::StringRef name, llvm::Value* x) {
-  const auto* type = llvm::dyn_cast<llvm::FixedVectorType>(x->getType());
-  if (type == nullptr) return CallIntrinsic(b, name, x->getType(), {x});
-  llvm::Value* result = x;
-  for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
-    result = b.CreateInsertElement(result, CallInEachLane(b, name, b.CreateExtractElement(x, lane)),
-                                   lane);
-  }
-  return result;
+  return ByLane(b, x->getType(), [&](int lane) {
+    llvm::Value* element = x->getType()->isVectorTy() ? b.CreateExtractElement(x, lane) : x;
+    return CallIntrinsic(b, name, element->getType(), {element});
+  });
 }
 
 llvm::Value* LowerForGpu(llvm::IRBuilder<>& b, const loop::Instruction& in,
