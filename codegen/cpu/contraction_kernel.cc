@@ -1,5 +1,6 @@
 // The loops around the register tile. The grid's rows are tiles and its columns are panels of
 // weights. A block of tiles, whose left operand stays in L2, passes over one panel after another.
+#include "codegen/cpu/contraction_weights.h"
 #include "codegen/cpu/emitters.h"
 #include "codegen/cpu/panels.h"
 #include "graph/status.h"
@@ -10,8 +11,6 @@ namespace {
 
 constexpr int64_t kLeastBlockTiles = 4;
 constexpr int64_t kMaxBlockTiles = 64;
-constexpr int64_t kPackPrefetchSteps = 12;
-constexpr int64_t kTransposedRunSteps = 1024;
 constexpr int64_t kMostBytesWithoutPrefetch = 32 << 10;
 constexpr int64_t kLeastStreamedDepth = 64;
 constexpr int64_t kMostStreamedRows = 2;
@@ -58,14 +57,14 @@ class ContractionEmitter {
         evaluator_(kernel, context.target.f32_lanes()),
         problem_(Describe(context, kernel.indexer)),
         format_(problem_.format()),
-        weights_(ConstantWeights(context)),
         tile_(TileFor(problem_, context.target)),
+        weights_(context, problem_, tile_),
         element_(ByteWidth(problem_.dtype)),
         left_element_(ByteWidth(format_.left)),
         rows_(ElementCount(problem_.row_shape)),
         tiles_(CeilDiv(rows_, tile_.rows)),
         panels_(kernel, tile_, problem_.dtype, problem_.groups, problem_.group_columns),
-        panel_bytes_(format_.PanelBytes(problem_.depth, tile_.width())),
+        panel_bytes_(weights_.PanelBytes()),
         tile_table_bytes_(problem_.taps * tile_.rows * kPointerBytes) {}
 
   int tile_rows() const { return tile_.rows; }
@@ -76,10 +75,11 @@ class ContractionEmitter {
   }
 
   bool PacksAhead() const {
-    return !weights_ && problem_.batch_shape.empty() &&
+    return !weights_.is_constant() && problem_.batch_shape.empty() &&
            !AlwaysAtMost(rows_, kMostRowsToPackByPanel) && PackedBytes() != 0;
   }
   Dim PackedBytes() const { return panel_bytes_ * panels_.count(); }
+  std::unique_ptr<Kernel> EmitPacking() const { return weights_.EmitPackingKernel(); }
 
   bool WidensLeft() const {
     return context_.body.type({problem_.left_input}).dtype != format_.left;
@@ -94,32 +94,6 @@ class ContractionEmitter {
   }
   std::unique_ptr<Kernel> EmitWidening() const {
     return EmitWideningKernel(context_, problem_.left_input, format_.left, WidenedOffset());
-  }
-
-  // The kernel that packs all panels into the temporary. Its grid's rows are runs of steps.
-  std::unique_ptr<Kernel> EmitPacking() const {
-    std::unique_ptr<Kernel> owner = context_.NewKernel();
-    Kernel& kernel = *owner;
-    Evaluator evaluator(kernel, context_.target.f32_lanes());
-    const Panels panels = PanelsToPack(kernel);
-    const auto read = [&](const Dim& step, const Dim& column, Mask mask) {
-      return WeightsAt(evaluator, {}, step, column, mask);
-    };
-    const int64_t run_steps = panels.IsTransposed(read) ? kTransposedRunSteps : kPackedStepsAtOnce;
-    kernel.code.For(kernel.RowBegin(), kernel.RowEnd(), [&](Expr run) {
-      const Expr begin = run * run_steps;
-      const Expr end = Min(begin + run_steps, kernel.Emit(problem_.depth));
-      kernel.code.For(kernel.ColumnBegin(), kernel.ColumnEnd(), [&](Expr counter) {
-        const Dim number = kernel.indexer.Name(counter);
-        const Expr offset =
-            kernel.Emit(number * panel_bytes_ + kernel.indexer.Name(begin) * panels.step_bytes());
-        panels.Pack(panels.At(number), begin, end, Offset(kernel.Temporary(), offset), read);
-      });
-    });
-    kernel.launch.rows = CeilDiv(problem_.depth, run_steps);
-    kernel.launch.columns = panels.count();
-    kernel.launch.cycles = FloorDiv(PackedBytes(), 8);
-    return owner;
   }
 
   absl::Status Emit() {
@@ -138,33 +112,6 @@ class ContractionEmitter {
   }
 
  private:
-  // The weights of a dot product's step are packed as one number.
-  DType PackedType() const {
-    if (!format_.dot) return problem_.dtype;
-    return format_.ColumnBytes() == 2 ? DType::kU16 : DType::kU32;
-  }
-  Panels PanelsToPack(Kernel& kernel) const {
-    return {kernel, tile_, PackedType(), problem_.groups, problem_.group_columns};
-  }
-
-  Expr WeightsAt(Evaluator& evaluator, const Index& batch, const Dim& step, const Dim& column,
-                 Mask mask) const {
-    const auto term = [&](int64_t number) {
-      return evaluator.EvaluateOnce(
-          problem_.node.inputs[1].node,
-          problem_.WeightIndex(batch, step * format_.terms + number, column), mask);
-    };
-    if (!format_.dot) return term(0);
-    const auto bits = [&](int number) {
-      const Expr value = Bitcast(term(number), DType::kU32);
-      return IsFloat(format_.weights) ? (value >> 16) << 16 * number
-                                      : (value & Like(value, UINT8_MAX)) << 8 * number;
-    };
-    Expr word = bits(0);
-    for (int number = 1; number < format_.terms; ++number) word = word | bits(number);
-    return Convert(word, PackedType());
-  }
-
   Expr Left() {
     return WidensLeft() ? Offset(kernel_.Temporary(), kernel_.Emit(WidenedOffset()))
                         : kernel_.Input(problem_.left_input).pointer;
@@ -186,10 +133,10 @@ class ContractionEmitter {
 
   // An open batch is often 1, for which a tile of several rows would be far too slow.
   bool MayBeOneRow() const {
-    return PrimOf(problem_.node) == Prim::kMatMul && problem_.batch_shape.empty() && weights_ &&
-           !rows_.is_constant() && std::ranges::none_of(problem_.row_shape, [](const Dim& size) {
-             return size.is_constant() && size != 1;
-           });
+    return PrimOf(problem_.node) == Prim::kMatMul && problem_.batch_shape.empty() &&
+           weights_.is_constant() && !rows_.is_constant() &&
+           std::ranges::none_of(problem_.row_shape,
+                                [](const Dim& size) { return size.is_constant() && size != 1; });
   }
 
   // The row goes over several panels at once, which gives it enough sums and streams of weights.
@@ -224,25 +171,9 @@ class ContractionEmitter {
     });
   }
 
-  absl::StatusOr<Tensor> PackConstantWeights() const {
-    const int64_t depth = problem_.depth.constant() * format_.terms;
-    const int64_t columns = problem_.group_columns.constant();
-    if (weights_->scales != nullptr) {
-      return context_.packer.PackCodes(
-          *weights_,
-          {depth, columns, tile_.width(), format_.scaled_steps * format_.terms, 8 / format_.terms});
-    }
-    const Ints& sizes = weights_->codes->sizes();
-    const int64_t batches =
-        ElementCount(ToShape({sizes.begin(), sizes.begin() + std::ssize(problem_.batch_shape)}))
-            .constant();
-    return context_.packer.Pack(
-        *weights_->codes, {batches, depth, problem_.groups, columns, tile_.width(), format_.terms});
-  }
-
   absl::Status AddConstants() {
-    if (weights_) {
-      GRAPHC_ASSIGN_OR_RETURN(Tensor packed, PackConstantWeights());
+    if (weights_.is_constant()) {
+      GRAPHC_ASSIGN_OR_RETURN(Tensor packed, weights_.PackConstant());
       packed_ = kernel_.Constant(std::move(packed));
     }
     if (problem_.padded) {
@@ -348,15 +279,7 @@ class ContractionEmitter {
   // Weights that are neither constant nor packed ahead are packed here, one panel at a time.
   Expr PackPanel(const Panel& panel) {
     const Expr buffer = Offset(kernel_.Scratch(), PanelScratchOffset());
-    const auto read = [&](const Dim& step, const Dim& column, Mask mask) {
-      // A panel's rows lie too far apart for the hardware to see them coming.
-      const Dim ahead =
-          kernel_.indexer.Name(Min(kernel_.indexer.EmitFirstLane(step + kPackPrefetchSteps),
-                                   kernel_.Emit(problem_.depth - 1)));
-      kernel_.Prefetching([&] { WeightsAt(evaluator_, batch_, ahead, column, mask); });
-      return WeightsAt(evaluator_, batch_, step, column, mask);
-    };
-    PanelsToPack(kernel_).Pack(panel, code_.Int(0), kernel_.Emit(problem_.depth), buffer, read);
+    weights_.EmitPanel(kernel_, evaluator_, batch_, panel, buffer);
     return buffer;
   }
 
@@ -481,8 +404,8 @@ class ContractionEmitter {
   Evaluator evaluator_;
   const Contraction problem_;
   const StepFormat format_;
-  const std::optional<CodedMatrix> weights_;  // If they are constant.
   const TileShape tile_;
+  const ContractionWeights weights_;
   const int64_t element_;
   const int64_t left_element_;
   const Dim rows_;
