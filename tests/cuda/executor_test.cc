@@ -2,6 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <future>
+#include <numeric>
 
 #include "absl/strings/str_join.h"
 #include "codegen/executable_file.h"
@@ -267,6 +268,21 @@ TEST_CASE("Threads share one CUDA session") {
   }
   const double doubled = std::pow(2, kThreads * kRuns);
   CheckClose(Must(accumulator.Variables()).at("total"), F32Tensor({2}, {doubled, 2 * doubled}));
+}
+
+TEST_CASE("A product takes sizes that only a run shows to be positive") {
+  const PretendGpu gpu;
+  GraphBuilder builder;
+  const Dim n = Dim::Symbol("n");
+  const Value x = SliceAxis(builder.Input("x", F32({2, n, n})), 1, 2, n - 2);
+  const Value y = Abs(SliceAxis(x, 2, 3, n - 3));
+  builder.AddOutput("y", MatMul(y, Transpose(y, {0, 2, 1})));
+  std::vector<double> counting(2 * 4 * 4);
+  std::iota(counting.begin(), counting.end(), 0);
+  const Tensors outputs =
+      Must(RunOnDouble(Must(builder.Build({})), {{"x", F32Tensor({2, 4, 4}, counting)}}));
+  CHECK(outputs[0].ToDoubles() == std::vector<double>{11 * 11, 11 * 15, 15 * 11, 15 * 15,  //
+                                                      27 * 27, 27 * 31, 31 * 27, 31 * 31});
 }
 
 TEST_CASE("A CUDA .gcx runs on its own target only") {

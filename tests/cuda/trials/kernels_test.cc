@@ -1,11 +1,9 @@
 // Shapes and patterns that matter only on a GPU.
 #include <catch2/catch_test_macros.hpp>
-#include <numeric>
 
 #include "absl/strings/str_split.h"
 #include "ops/ops.h"
 #include "tests/codegen/trial.h"
-#include "tests/cuda/fixture.h"
 #include "tests/support/support.h"
 
 namespace graphc {
@@ -94,21 +92,6 @@ TEST_CASE("A convolution with one tap is a matrix product") {
     REQUIRE(step != executable.steps.end());
     CHECK((step->calls[0].kind == LibraryCall::Kind::kMatMul) == (stride == 1));
   }
-}
-
-TEST_CASE("A product takes sizes that only a run shows to be positive") {
-  const PretendGpu gpu;
-  GraphBuilder builder;
-  const Dim n = Dim::Symbol("n");
-  const Value x = SliceAxis(builder.Input("x", {kF32, {2, n, n}}), 1, 2, n - 2);
-  const Value y = Abs(SliceAxis(x, 2, 3, n - 3));
-  builder.AddOutput("y", MatMul(y, Transpose(y, {0, 2, 1})));
-  Floats counting(2 * 4 * 4);
-  std::iota(counting.begin(), counting.end(), 0);
-  const Tensors outputs =
-      Must(RunOnDouble(Must(builder.Build({})), {{"x", MakeTensor(kF32, {2, 4, 4}, counting)}}));
-  CHECK(outputs[0].ToDoubles() == Floats{11 * 11, 11 * 15, 15 * 11, 15 * 15,  //
-                                         27 * 27, 27 * 31, 31 * 27, 31 * 31});
 }
 
 TEST_CASE("A convolution with bias, residual and activation is one call") {
