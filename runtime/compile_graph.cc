@@ -141,6 +141,7 @@ absl::StatusOr<Executable> CompileGraph(const Graph& graph, const Names& inner_f
 
 absl::Status CompileToFile(const Graph& graph, const std::string& path,
                            const CompileOptions& options) {
+  const DefaultFloatMode float_mode;
   GRAPHC_ASSIGN_OR_RETURN(const Cpus cpus, CpusFor(options));
   const Names fetches = DefaultFetches(graph, options);
   GRAPHC_ASSIGN_OR_RETURN(const std::vector<Executable> codes,

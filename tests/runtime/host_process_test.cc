@@ -43,6 +43,7 @@ TEST_CASE("The caller's floating-point mode changes no result, and is left as it
 #endif
   const absl::StatusOr<Session> session = Session::Create(graph, {.threads = 2});
   const Callable::Result outputs = session.ok() ? session->Run(feeds) : session.status();
+  const absl::Status saved = CompileToFile(graph, TempPath("half.gcx"), {.precision = DType::kF16});
   bool kept = std::fegetround() == FE_UPWARD && std::fetestexcept(FE_DIVBYZERO) == 0;
 #if defined(__x86_64__)
   kept &= (_mm_getcsr() | 0x3f) == (flushing | 0x3f);
@@ -50,6 +51,7 @@ TEST_CASE("The caller's floating-point mode changes no result, and is left as it
   std::fesetenv(&usual);
 
   CHECK(kept);
+  Must(saved);
   CHECK(Must(outputs) ==
         std::vector{filled(1), filled(0x1p-131), filled(INFINITY), F32Tensor({}, {1})});
 }
